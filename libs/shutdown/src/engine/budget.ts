@@ -1,0 +1,92 @@
+import { Turn, type Place } from './drain.js';
+import { phaseOf, type PhaseName } from './phase.js';
+
+export interface Timing {
+  readonly graceMs: number;
+  readonly delayMs: number;
+  /** Each is both the cap and the reserve of its phase. */
+  readonly phaseTimeouts: Readonly<Partial<Record<PhaseName, number>>>;
+}
+
+/**
+ * The reserves of built-in steps, before scaling. Those that wait for running work need
+ * little, since that work goes on while the steps before them run.
+ */
+const BUILT_IN_RESERVE_MS: Record<PhaseName, number> = {
+  intake: 50,
+  http: 100,
+  jobs: 500,
+  sockets: 4_000,
+  services: 11_000,
+  cluster: 0,
+  connections: 3_000,
+  telemetry: 5_000,
+  database: 5_000,
+};
+const APP_STEP_RESERVE_MS = 3_000;
+const MINOR_STEP_RESERVE_MS = 500;
+
+export function sum(values: readonly number[]): number {
+  return values.reduce((total, value) => total + value, 0);
+}
+
+function defaultReserve({ priority, turn }: Place): number {
+  if (turn === Turn.App) return APP_STEP_RESERVE_MS;
+  if (turn === Turn.Before || turn === Turn.After) return MINOR_STEP_RESERVE_MS;
+  return BUILT_IN_RESERVE_MS[phaseOf(priority)];
+}
+
+function shareOut(steps: readonly Place[], roomMs: number): [Place, number][] {
+  const scale = Math.min(1, roomMs / sum(steps.map(defaultReserve)));
+  return steps.map((step) => [step, defaultReserve(step) * scale]);
+}
+
+/**
+ * The time that earlier steps must leave for each step. Default reserves fit a quarter of
+ * `graceMs`, and half of what the delay and the explicit timeouts leave.
+ */
+export function reserves(steps: readonly Place[], timing: Timing): Map<Place, number> {
+  const shares: [Place, number][] = [];
+  for (const [phase, timeoutMs] of Object.entries(timing.phaseTimeouts)) {
+    const [first, ...rest] = steps.filter((step) => phaseOf(step.priority) === phase);
+    if (!first) continue;
+    const later = shareOut(rest, timeoutMs / 4);
+    shares.push([first, timeoutMs - sum(later.map(([, ms]) => ms))], ...later);
+  }
+  const freeMs = timing.graceMs - timing.delayMs - sum(shares.map(([, ms]) => ms));
+  const others = steps.filter((step) => !(phaseOf(step.priority) in timing.phaseTimeouts));
+  return new Map([...shares, ...shareOut(others, Math.min(timing.graceMs / 4, freeMs / 2))]);
+}
+
+/**
+ * The time that `step`, one of `steps` in running order, may use: all that is left, less the
+ * reserves of later steps. A step keeps its own reserve even when the shutdown runs late, as it
+ * does after a blocked event loop. `phaseMs` is the same for the rest of the step's phase.
+ */
+export function budgetOf(
+  step: Place,
+  steps: readonly Place[],
+  timing: Timing,
+  elapsed: { totalMs: number; phaseMs: number },
+): { stepMs: number; phaseMs: number } {
+  const reserved = reserves(steps, timing);
+  const reservedFor = (some: Place[]): number => sum(some.map((one) => reserved.get(one) ?? 0));
+  const phase = phaseOf(step.priority);
+  const later = steps.slice(steps.indexOf(step) + 1);
+  const laterInPhaseMs = reservedFor(later.filter((one) => phaseOf(one.priority) === phase));
+
+  const leftMs = timing.graceMs - elapsed.totalMs - reservedFor(later);
+  const capMs = (timing.phaseTimeouts[phase] ?? Infinity) - elapsed.phaseMs - laterInPhaseMs;
+  const stepMs = Math.max(Math.min(leftMs, capMs), reservedFor([step]));
+  return { stepMs, phaseMs: stepMs + laterInPhaseMs };
+}
+
+/** What one Nest hook may use of the time left in `Services`; the rest is for later hooks. */
+export function hookBudget(leftMs: number): number {
+  return Math.max(0, leftMs - Math.min(leftMs / 4, 5_000));
+}
+
+/** When to tell work to give up: a second, or a tenth of the budget, before it ends. */
+export function giveUpAfter(budgetMs: number): number {
+  return budgetMs - Math.min(1_000, budgetMs / 10);
+}

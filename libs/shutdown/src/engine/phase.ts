@@ -1,0 +1,32 @@
+/** The priorities at which the built-in steps run. Lower runs first. */
+export const Phase = Object.freeze({
+  /** New requests get 503, new socket handshakes are refused, event streams end. */
+  Intake: 100,
+  /** Waits for responses to be flushed and their handlers to return. */
+  Http: 200,
+  /** Waits for jobs, schedule ticks, message handlers and tracked promises. */
+  Jobs: 300,
+  /** Waits for socket handlers, drops local clients and closes the listener. */
+  Sockets: 400,
+  /** Runs every undecorated Nest hook, in Nest's own order. */
+  Services: 500,
+  /** Free for the app's own lease or leadership release. */
+  Cluster: 600,
+  /** Closes queues, Socket.io pub/sub clients and throttler storage. */
+  Connections: 700,
+  /** Flushes Sentry. */
+  Telemetry: 800,
+  /** Closes every TypeORM data source. Nothing runs later. */
+  Database: 900,
+} as const);
+
+export type PhaseName = Lowercase<keyof typeof Phase>;
+
+/** In running order. */
+export const PHASE_NAMES = Object.keys(Phase).map((key) => key.toLowerCase() as PhaseName);
+
+/** The nearest phase at or below a priority; `intake` below 100. */
+export function phaseOf(priority: number): PhaseName {
+  const reached = Object.values(Phase).filter((start) => start <= priority).length;
+  return PHASE_NAMES[reached - 1] ?? 'intake';
+}

@@ -1,0 +1,61 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Http2ServerRequest } from 'node:http2';
+import { nextTurn } from '../lifecycle/system-clock.js';
+
+/** Tells the client not to send another request on this connection. */
+export function discourageReuse(request: IncomingMessage, response: ServerResponse): void {
+  if (request.httpVersionMajor === 2) {
+    (request as unknown as Http2ServerRequest).stream.session?.close();
+  } else if (!response.headersSent) {
+    response.setHeader('Connection', 'close');
+  }
+}
+
+export function sendReady(request: IncomingMessage, response: ServerResponse): void {
+  send(request, response, 200, { status: 'ok' });
+}
+
+export function sendUnavailable(
+  request: IncomingMessage,
+  response: ServerResponse,
+  message: string,
+): void {
+  response.setHeader('Retry-After', '1');
+  send(request, response, 503, { message, error: 'Service Unavailable', statusCode: 503 });
+}
+
+function send(
+  request: IncomingMessage,
+  response: ServerResponse,
+  status: number,
+  body: object,
+): void {
+  const json = JSON.stringify(body);
+  response.writeHead(status, {
+    'Content-Type': 'application/json; charset=utf-8',
+    'Content-Length': Buffer.byteLength(json),
+    'Cache-Control': 'no-store',
+  });
+  if (request.method !== 'HEAD') response.write(json);
+  // Closing with an upload unread would reset the connection, and the answer with it.
+  request.resume().once('end', () => response.end());
+}
+
+/** Ends the stream and its connection, so that Nest unsubscribes and the client reconnects. */
+export function endEventStream(response: ServerResponse): void {
+  const end = (): void => {
+    if (response.writableEnded) return;
+    const { socket, req } = response;
+    // The producer may write once more before it learns of the end.
+    response.on('error', () => undefined);
+    response.end(() => req.httpVersionMajor === 1 && socket?.destroySoon());
+  };
+  if (response.headersSent) return end();
+
+  // A guard may still refuse, and an EventSource gives up for good on a wrong content type.
+  const writeHead = response.writeHead.bind(response);
+  response.writeHead = ((...args: Parameters<typeof writeHead>) => {
+    void nextTurn().then(end);
+    return writeHead(...args);
+  }) as typeof writeHead;
+}

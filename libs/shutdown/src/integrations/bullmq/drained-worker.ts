@@ -1,0 +1,153 @@
+import { giveUpAfter } from '../../engine/budget.js';
+import { within } from '../../engine/clock.js';
+import { Overrun } from '../../engine/drain.js';
+import { describeError } from '../../engine/report.js';
+import { log, warnMissingSeam } from '../../lifecycle/log.js';
+import { clock } from '../../lifecycle/system-clock.js';
+import { WorkSet } from '../../lifecycle/work-set.js';
+import type { Host } from '../integration.js';
+import { cutConnections, waitingError, type Job, type Worker } from './bullmq-types.js';
+import { JOB_RUN, type JobRun } from './job-run.js';
+
+/** How long a fetch that was under way at the signal may take, so that a dead Redis holds nothing. */
+const LAST_FETCH_CAP_MS = 500;
+/** A processor that throws one of these has moved its job itself. */
+const MOVED = ['DelayedError', 'WaitingError', 'WaitingChildrenError', 'RateLimitError'];
+
+/** One BullMQ worker through a shutdown: stop fetching, wait, give up, hand back, close. */
+export class DrainedWorker {
+  private readonly running = new WorkSet<JobRun>();
+  /** Jobs that the deadline cut short. */
+  private readonly cutShort = new Set<string>();
+  private hasGivenUp = false;
+  private isAwaited = true;
+  private finishedFetching: Promise<unknown> = Promise.resolve();
+  private closing?: Promise<void>;
+  private allowClose?: () => void;
+
+  constructor(
+    private readonly worker: Worker,
+    private readonly host: Host,
+  ) {
+    host.patches.wrap(worker, 'processJob', (processJob) => (job, token, ...rest) => {
+      const run: JobRun = { name: `${worker.name} job ${job.id}`, job, token };
+      Reflect.set(job, JOB_RUN, run);
+      this.running.add(run);
+      const processing = processJob(job, token, ...rest);
+      const end = (): void => this.running.delete(run);
+      processing.then(end, end);
+      return processing;
+    });
+    host.patches.wrap(worker, 'callProcessJob', (callProcessJob) => async (job, token, signal) => {
+      const run = (job as Job & { [JOB_RUN]?: JobRun })[JOB_RUN];
+      if (!run) return callProcessJob(job, token, signal);
+      // Fetched so late that nothing would wait for it.
+      if (!this.isAwaited) return this.handBack(run);
+
+      let result: unknown;
+      try {
+        result = await callProcessJob(job, token, signal);
+      } catch (error) {
+        if (!run.verdict) return this.onError(run, error);
+      }
+      if (run.verdict === 'lock lost') throw waitingError(`${run.name} has another owner`);
+      return run.verdict ? this.handBack(run) : result;
+    });
+  }
+
+  /** A worker that allows no stall is one whose owner wants no second run of a job. */
+  private get mayRerun(): boolean {
+    return this.worker.opts.maxStalledCount !== 0;
+  }
+
+  pending(): string[] {
+    return [...new Set([...this.cutShort, ...this.running.names()])];
+  }
+
+  /**
+   * `close()` is the one call that stops fetching at once and for good. It is held between its
+   * wait for the jobs and its closing of the connection, which event handlers still need.
+   */
+  stopFetching(): void {
+    if (this.closing) return;
+    const allowed = new Promise<void>((resolve) => (this.allowClose = resolve));
+    const finished = new Promise<void>((resolve) => {
+      const held = this.host.patches.wrap(
+        this.worker,
+        'whenCurrentJobsFinished',
+        (wait) => async (reconnect) => {
+          await wait(reconnect).finally(resolve);
+          await allowed;
+        },
+      );
+      if (!held) resolve();
+    });
+    this.closing = this.worker.close();
+    this.finishedFetching = Promise.race([finished, this.closing]);
+  }
+
+  async awaitJobs(budgetMs: number, timeUp: AbortSignal): Promise<void> {
+    this.stopFetching();
+    const cancel = clock.after(giveUpAfter(budgetMs), () => this.giveUp());
+    timeUp.onabort = () => (this.isAwaited = false);
+    do {
+      await this.running.idle();
+      await within(clock, Math.min(LAST_FETCH_CAP_MS, budgetMs / 2), this.finishedFetching);
+    } while (this.running.size > 0);
+    cancel();
+    this.isAwaited = false;
+    if (this.cutShort.size > 0) throw new Overrun(this.pending());
+  }
+
+  /** Aborts the jobs' signals. From now on, a job that throws goes back to its queue. */
+  giveUp(): void {
+    if (this.hasGivenUp) return;
+    this.hasGivenUp = true;
+    if (!this.mayRerun) return;
+    if (this.worker.cancelAllJobs) this.worker.cancelAllJobs('The shutdown deadline has come');
+    else warnMissingSeam('Worker.cancelAllJobs');
+  }
+
+  /** A worker with a job still running stays open and renews its lock, and closes when it ends. */
+  async close(timeUp: AbortSignal): Promise<void> {
+    this.stopFetching();
+    this.allowClose?.();
+    if (this.running.size > 0) return;
+    timeUp.onabort = () => cutConnections(this.worker);
+    await this.closing;
+  }
+
+  /** The process is about to end, so jobs that ignored the deadline can run elsewhere at once. */
+  async returnRunningJobs(): Promise<void> {
+    const runs = this.running.values();
+    if (runs.length === 0) return;
+    // The app may have shared its connection with the worker, and closed it by now.
+    const { connection } = this.worker.opts;
+    if (connection?.status === 'end') await connection.connect?.();
+    const children = Object.values(this.worker.childPool?.retained ?? {});
+    await Promise.all(children.map((child) => child.kill('SIGKILL')));
+    if (this.mayRerun) await Promise.all(runs.map((run) => this.moveToWait(run)));
+  }
+
+  private onError(run: JobRun, error: unknown): Promise<never> {
+    const { name } = describeError(error);
+    if (!this.hasGivenUp || MOVED.includes(name)) throw error;
+    this.cutShort.add(run.name);
+    if (!this.mayRerun || name === 'UnrecoverableError') throw error;
+    log.warn(`${run.name} gave up at the deadline, and goes back to its queue`);
+    return this.handBack(run);
+  }
+
+  private async handBack(run: JobRun): Promise<never> {
+    await this.moveToWait(run);
+    throw waitingError(`${run.name} went back to its queue`);
+  }
+
+  /** If this fails the job stays locked, and BullMQ's stall check recovers it. */
+  private moveToWait(run: JobRun): Promise<unknown> {
+    return (run.handingBack ??= run.job.moveToWait(run.token).catch((error: unknown) => {
+      this.cutShort.add(run.name);
+      log.error(`${run.name} could not go back to its queue: ${describeError(error).message}`);
+    }));
+  }
+}

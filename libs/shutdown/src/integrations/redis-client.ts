@@ -1,0 +1,42 @@
+import { Turn, type Drain } from '../engine/drain.js';
+import { Phase } from '../engine/phase.js';
+import { CLOSE_CAP_MS } from './integration.js';
+
+/** An ioredis or node-redis client. */
+export interface RedisClient {
+  readonly status?: string;
+  readonly isOpen?: boolean;
+  quit(): Promise<unknown>;
+  disconnect(): unknown;
+}
+
+const closing = new WeakMap<RedisClient, Promise<void>>();
+
+/**
+ * Quits a client, once however many share it, and cuts the connection when `signal` aborts.
+ */
+export function closeRedis(client: RedisClient, signal: AbortSignal): Promise<void> {
+  const close = async (): Promise<void> => {
+    if (client.status === 'end' || client.isOpen === false) return;
+    const cut = (): void =>
+      void Promise.resolve()
+        .then(() => client.disconnect())
+        .catch(() => undefined);
+    signal.addEventListener('abort', cut);
+    // It rejects when the app has closed the client a moment before.
+    await client.quit().catch(cut);
+  };
+  if (!closing.has(client)) closing.set(client, close());
+  return closing.get(client) as Promise<void>;
+}
+
+export function redisCloser(name: string, clients: () => RedisClient[]): Drain {
+  return {
+    name,
+    priority: Phase.Connections,
+    turn: Turn.BuiltIn,
+    timeoutMs: CLOSE_CAP_MS,
+    pending: () => ['an answer from Redis'],
+    run: ({ signal }) => Promise.all(clients().map((client) => closeRedis(client, signal))),
+  };
+}

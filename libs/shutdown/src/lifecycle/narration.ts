@@ -1,0 +1,73 @@
+import type { Drain } from '../engine/drain.js';
+import { phaseOf } from '../engine/phase.js';
+import { describePending, type DrainReport, type ShutdownReport } from '../engine/report.js';
+import type { Settings } from '../options/settings.js';
+
+function seconds(ms: number): string {
+  return `${Number((ms / 1_000).toFixed(2))} s`;
+}
+
+function listPending(pending: DrainReport['pending']): string {
+  if (!pending) return '';
+  const more = pending.count - pending.items.length;
+  return ` (${pending.items.join(', ')}${more > 0 ? ` and ${more} more` : ''})`;
+}
+
+export function describePlan(plan: readonly Drain[], settings: Settings): string {
+  const { graceMs, delayMs, forceExitMarginMs, phaseTimeouts } = settings;
+  const phases = new Map<keyof typeof phaseTimeouts, string[]>();
+  for (const { name, priority, quiet } of plan) {
+    if (quiet && name !== 'Nest hooks') continue;
+    const names = phases.get(phaseOf(priority)) ?? [];
+    phases.set(phaseOf(priority), names);
+    names.push(name);
+  }
+  const steps = [...phases].map(([phase, names]) => {
+    const timeoutMs = phaseTimeouts[phase];
+    const cap = timeoutMs === undefined ? '' : ` for ${seconds(timeoutMs)}`;
+    return `${phase}${cap}${listPending(describePending(names))}`;
+  });
+  const window =
+    graceMs === Infinity
+      ? 'There is no time limit, so the platform must never kill this process.'
+      : `The grace is ${seconds(graceMs)}, so the platform must allow more than ` +
+        `${seconds(graceMs + forceExitMarginMs)} before it kills.`;
+  return `Shutdown plan: delay ${seconds(delayMs)} > ${steps.join(' > ')}. ${window}`;
+}
+
+export function describeRunning(running: readonly Drain[]): string {
+  const named = running.map(
+    (drain) => drain.name + listPending(describePending(drain.pending?.() ?? [])),
+  );
+  return named.slice(0, 20).join('; ') || 'the delay';
+}
+
+export function describeProgress(running: readonly Drain[], elapsedMs: number): string {
+  return `After ${seconds(elapsedMs)}, waiting for ${describeRunning(running)}`;
+}
+
+export function describeFault({ name, durationMs, error, pending }: DrainReport): string {
+  return error
+    ? `${name} failed: ${error.message}`
+    : `${name} timed out after ${seconds(durationMs)}${listPending(pending)}`;
+}
+
+/** `delayMs` is undefined when this shutdown could not have had one. */
+export function describeEnd(report: ShutdownReport, delayMs: number | undefined): string {
+  const drains = report.phases.flatMap((phase) => phase.drains);
+  const faults = drains.filter(({ status }) => status !== 'done');
+  const named = describePending(faults.map(({ name, status }) => `${name} ${status}`));
+  const summary = report.ok
+    ? `Shutdown complete in ${seconds(report.durationMs)}: ${drains.length} drains done.`
+    : `Shutdown incomplete after ${seconds(report.durationMs)}: ` +
+      `${faults.length} of ${drains.length} drains did not finish${listPending(named)}.`;
+
+  const { refused = 0, lastRequestAfterMs: lastMs = null } = report.http ?? {};
+  if (delayMs === undefined || lastMs === null) return summary;
+  // An idle app closes its listener right after its gate, so late traffic may get no 503 at all.
+  if (refused === 0 && lastMs < delayMs * 0.9) return summary;
+  return (
+    `${summary} Traffic was still coming when the gate closed: ${refused} got 503, and the last ` +
+    `request came ${lastMs} ms after the signal. Raise delayMs (now ${delayMs}).`
+  );
+}

@@ -1,0 +1,21 @@
+// Taken from the modules, not from the globals, so that a test's fake timers cannot stall a drain.
+import { performance } from 'node:perf_hooks';
+import { clearTimeout, setImmediate, setTimeout } from 'node:timers';
+import type { Clock } from '../engine/clock.js';
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Its timers hold the event loop: otherwise a hook that hangs would end the process with 0. */
+export const clock: Clock = {
+  now: () => performance.now(),
+  after(ms, callback) {
+    if (ms > LONGEST_TIMER_MS) return () => undefined;
+    const timer = setTimeout(callback, Math.max(0, ms));
+    return () => clearTimeout(timer);
+  },
+};
+
+/** Resolves once everything that is already queued, ticks and promises alike, has run. */
+export function nextTurn(): Promise<void> {
+  return new Promise((resolve) => setImmediate(resolve));
+}

@@ -1,0 +1,71 @@
+import { resolve } from 'node:path';
+import type { Timing } from '../engine/budget.js';
+import type { ShutdownOptions } from '../shutdown.options.js';
+import { checkKeys, readFiniteMs, readText, show } from './checks.js';
+import { resolveTiming } from './timing.js';
+
+const WHERE = 'ShutdownModule';
+const OPTIONS = [
+  'graceMs',
+  'delayMs',
+  'forceExitMarginMs',
+  'phases',
+  'readinessPath',
+  'exemptPaths',
+  'shutdownOnUncaught',
+  'pidFile',
+  'onReport',
+  'reportFile',
+] satisfies (keyof ShutdownOptions)[];
+
+/** The options, checked, with the environment and the defaults applied. */
+export interface Settings extends Timing, Pick<ShutdownOptions, 'shutdownOnUncaught' | 'onReport'> {
+  readonly forceExitMarginMs: number;
+  readonly readinessPath?: string;
+  readonly exemptPaths: readonly string[];
+  readonly pidFile?: string;
+  readonly reportFile?: string;
+}
+
+export function resolveSettings(given: unknown, env: NodeJS.ProcessEnv): Settings {
+  const options = checkKeys(WHERE, 'option', given, OPTIONS);
+  const { exemptPaths = [], shutdownOnUncaught = false, onReport } = options;
+  if (!Array.isArray(exemptPaths)) refuse('exemptPaths', exemptPaths, "a list, like ['/livez']");
+  if (!['boolean', 'function'].includes(typeof shutdownOnUncaught)) {
+    refuse('shutdownOnUncaught', shutdownOnUncaught, 'true, false or a function');
+  }
+  if (!['undefined', 'function'].includes(typeof onReport)) {
+    refuse('onReport', onReport, 'a function');
+  }
+
+  const reportFile = readFile('reportFile', options.reportFile);
+  return {
+    ...resolveTiming(options, env),
+    forceExitMarginMs: readFiniteMs(WHERE, 'forceExitMarginMs', options.forceExitMarginMs) ?? 2_000,
+    readinessPath: readUrlPath('readinessPath', options.readinessPath),
+    exemptPaths: exemptPaths.flatMap((path) => readUrlPath('exemptPaths', path) ?? []),
+    shutdownOnUncaught: shutdownOnUncaught as Settings['shutdownOnUncaught'],
+    onReport: onReport as Settings['onReport'],
+    pidFile: readFile('pidFile', options.pidFile),
+    reportFile: readFile('SHUTDOWN_REPORT_FILE', env.SHUTDOWN_REPORT_FILE) ?? reportFile,
+  };
+}
+
+function refuse(field: string, value: unknown, wanted: string): never {
+  throw new Error(`${WHERE}: ${field} cannot be ${show(value)}. Give ${wanted}.`);
+}
+
+function readFile(field: string, value: unknown): string | undefined {
+  const path = readText(WHERE, field, value);
+  return path && resolve(path);
+}
+
+/** As in Nest's own routes, the slashes at either end are optional. */
+function readUrlPath(field: string, value: unknown): string | undefined {
+  const path = readText(WHERE, field, value);
+  if (path === undefined) return undefined;
+  if (/[\s?#*:{(]/.test(path)) {
+    refuse(field, path, "an exact path, like '/readyz', with no host, query or pattern");
+  }
+  return `/${path.replace(/^\/+|\/+$/g, '')}`;
+}

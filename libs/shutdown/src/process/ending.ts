@@ -1,0 +1,108 @@
+import { Logger } from '@nestjs/common';
+import { within } from '../engine/clock.js';
+import { describeError } from '../engine/report.js';
+import { log } from '../lifecycle/log.js';
+import { clock } from '../lifecycle/system-clock.js';
+
+/** An app, as the process sees it. Other copies of this package rely on this shape. */
+export interface Member {
+  /** Starts or joins the app's shutdown. Resolves to whether it was clean. */
+  drain(reason: string, signal?: string): Promise<boolean>;
+  /** When the watchdog is due for this app, on the system clock. Read after `drain`. */
+  readonly killAt: number;
+  /** The process is going down with the drain unfinished. Synchronous. */
+  abandon(cause: string): void;
+  lastAct(): Promise<unknown>;
+  /** Gives up the pid file, the listeners and the patches. */
+  release(): void;
+}
+
+export interface Cause {
+  reason: string;
+  signal?: string;
+  /** False leaves the exit to Nest, which raises the signal again. */
+  exits: boolean;
+  failed?: boolean;
+}
+
+const LAST_ACT_CAP_MS = 1_000;
+
+/**
+ * The end of the process: every app in it drains, and it exits after the last one, with the
+ * worst code.
+ */
+class Ending {
+  private readonly members = new Set<Member>();
+  private readonly drains = new Map<Member, Promise<boolean>>();
+  private cause?: Cause;
+  private cancelWatchdog?: () => void;
+  private killAt = 0;
+  /** Set while the process is ending. Resolves only if Nest is to end it. */
+  done?: Promise<void>;
+
+  join(member: Member): void {
+    this.members.add(member);
+    if (this.cause) this.drain(member, this.cause);
+  }
+
+  leave(member: Member): void {
+    this.members.delete(member);
+  }
+
+  begin(cause: Cause): void {
+    if (this.cause) {
+      this.cause.exits ||= cause.exits;
+      this.cause.failed ||= cause.failed;
+      return;
+    }
+    const first = (this.cause = { ...cause });
+    // Set before any app hears of it, since an app asks whether the process is ending.
+    this.done = Promise.resolve().then(() => this.conclude(first));
+    for (const member of this.members) this.drain(member, first);
+  }
+
+  private drain(member: Member, { reason, signal }: Cause): void {
+    if (this.drains.has(member)) return;
+    this.drains.set(member, member.drain(reason, signal));
+    this.killAt = Math.max(this.killAt, member.killAt);
+    this.cancelWatchdog?.();
+    this.cancelWatchdog = clock.after(this.killAt - clock.now(), () => {
+      this.members.forEach((one) => one.abandon('The watchdog is ending the process'));
+      process.exit(1);
+    });
+  }
+
+  private async conclude(cause: Cause): Promise<void> {
+    for (const drained of this.drains.values()) if (!(await drained)) cause.failed = true;
+
+    // The logs go first, since a job that was handed back runs twice until the exit.
+    await within(clock, finalCap(this.killAt, 5_000), flushLogs());
+    const acts = [...this.members].map((member) => member.lastAct());
+    await within(clock, finalCap(this.killAt, LAST_ACT_CAP_MS), Promise.all(acts)).catch(
+      (error: unknown) => log.error(`The last act failed: ${describeError(error).message}`),
+    );
+
+    this.cancelWatchdog?.();
+    [...this.members].forEach((member) => member.release());
+    if (cause.exits) process.exit(cause.failed ? 1 : 0);
+    this.drains.clear();
+    this.cause = this.done = undefined;
+  }
+}
+
+/** After the last step, each act may use half of the time left before the watchdog. */
+export function finalCap(killAt: number, capMs: number): number {
+  return Math.min(capMs, (killAt - clock.now()) / 2);
+}
+
+/** `process.exit` drops what a slow pipe has not taken yet. */
+function flushLogs(): Promise<unknown> {
+  Logger.flush();
+  const streams = [process.stdout, process.stderr];
+  return Promise.all(streams.map((stream) => new Promise((done) => stream.write('', done))));
+}
+
+/** One for the process, shared by the CommonJS and ESM copies of this package. */
+export const ending = ((globalThis as Record<symbol, Ending | undefined>)[
+  Symbol.for('nestjs-drain.ending.1')
+] ??= new Ending());

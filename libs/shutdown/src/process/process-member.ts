@@ -1,0 +1,97 @@
+import { describeError, type ShutdownReport } from '../engine/report.js';
+import type { Host, Integration } from '../integrations/integration.js';
+import { log } from '../lifecycle/log.js';
+import type { ShutdownRun } from '../lifecycle/shutdown-run.js';
+import { ending, type Member } from './ending.js';
+import { takePidFile } from './pid-file.js';
+import { prepareFile } from './prepare-file.js';
+import { Signals } from './signals.js';
+import { catchUncaught, ignoreBrokenOutput } from './uncaught.js';
+
+export interface Drainable extends Pick<Host, 'settings' | 'patches' | 'capture'> {
+  readonly integrations: readonly Integration[];
+  readonly finished: Promise<ShutdownReport>;
+  readonly run?: ShutdownRun;
+  begin(reason: string, signal?: string): ShutdownRun;
+}
+
+/** All that one app holds of the process: signals, uncaught errors, the pid file and the exit. */
+export class ProcessMember implements Member {
+  private readonly signals: Signals;
+  private releasePidFile?: () => void;
+  private isCatching = false;
+  private isReleased = false;
+
+  constructor(private readonly app: Drainable) {
+    this.signals = new Signals(app.patches);
+  }
+
+  get killAt(): number {
+    return this.app.run?.killAt ?? 0;
+  }
+
+  enableSignals(signals: readonly string[]): void {
+    this.signals.enable(signals);
+    ending.join(this);
+  }
+
+  async initStarted(): Promise<void> {
+    const { pidFile, reportFile, shutdownOnUncaught } = this.app.settings;
+    this.signals.initStarted();
+    ending.join(this);
+    if (reportFile) prepareFile('reportFile', reportFile);
+    if (pidFile) this.releasePidFile = await takePidFile(pidFile);
+    if (shutdownOnUncaught) this.catchUncaught();
+  }
+
+  initEnded(booted: boolean): void {
+    this.signals.initEnded(booted);
+  }
+
+  /** Drains every app of the process, then exits. */
+  exit(reason: string, failed = false): void {
+    if (!this.isReleased) ending.join(this);
+    ending.begin({ reason, exits: true, failed });
+  }
+
+  async drain(reason: string, signal?: string): Promise<boolean> {
+    // A crash now would skip the later steps, so errors are caught whatever the options say.
+    this.catchUncaught();
+    this.app.patches.listen(process, 'exit', (code: number) =>
+      this.abandon(`process.exit(${code}) was called`),
+    );
+    this.app.begin(reason, signal);
+    return (await this.app.finished).ok;
+  }
+
+  abandon(cause: string): void {
+    this.app.run?.abandon(cause);
+  }
+
+  lastAct(): Promise<unknown> {
+    return Promise.all(this.app.integrations.flatMap((one) => one.lastAct?.() ?? []));
+  }
+
+  release(): void {
+    this.isReleased = true;
+    ending.leave(this);
+    this.app.patches.restore();
+    this.releasePidFile?.();
+    this.releasePidFile = undefined;
+  }
+
+  private catchUncaught(): void {
+    if (this.isCatching) return;
+    this.isCatching = true;
+    ignoreBrokenOutput(this.app.patches);
+    catchUncaught(this.app.patches, (error, event) => {
+      this.exit(event, true);
+      this.app.run?.recordError(event, error);
+      const { shutdownOnUncaught: callback } = this.app.settings;
+      if (typeof callback !== 'function') return;
+      new Promise((resolve) => resolve(callback(error))).catch((thrown: unknown) =>
+        log.error(`shutdownOnUncaught threw: ${describeError(thrown).message}`, thrown),
+      );
+    });
+  }
+}

@@ -1,0 +1,81 @@
+import { randomUUID } from 'node:crypto';
+import {
+  Inject,
+  Module,
+  Optional,
+  type DynamicModule,
+  type FactoryProvider,
+  type ModuleMetadata,
+} from '@nestjs/common';
+import { ModuleRef, type ModulesContainer } from '@nestjs/core';
+import { Coordinator } from './lifecycle/coordinator.js';
+import { createService } from './lifecycle/create-service.js';
+import { checkKeys } from './options/checks.js';
+import { resolveSettings } from './options/settings.js';
+import { ResumableJobs } from './resumable/resumable-jobs.js';
+import type { ShutdownOptions } from './shutdown.options.js';
+import { ShutdownService } from './shutdown.service.js';
+
+const COORDINATOR = 'nestjs-drain:coordinator';
+const OPTIONS = 'nestjs-drain:options';
+const SETTINGS = 'nestjs-drain:settings';
+
+/** Import it once, in the root module, and call `app.enableShutdownHooks()` in `main.ts`. */
+@Module({})
+export class ShutdownModule {
+  constructor(@Optional() @Inject(ShutdownService) service?: ShutdownService) {
+    if (service) return;
+    throw new Error('ShutdownModule: it was imported bare. Import ShutdownModule.forRoot().');
+  }
+
+  static forRoot(options: ShutdownOptions = {}): DynamicModule {
+    return this.forRootAsync({ useFactory: () => options });
+  }
+
+  /** For options that come from other providers, such as `ConfigService`. */
+  static forRootAsync(options: {
+    imports?: ModuleMetadata['imports'];
+    inject?: FactoryProvider['inject'];
+    useFactory: FactoryProvider<ShutdownOptions>['useFactory'];
+  }): DynamicModule {
+    const where = 'ShutdownModule.forRootAsync';
+    checkKeys(where, 'option', options, ['imports', 'inject', 'useFactory']);
+    const { imports, inject, useFactory } = options;
+    if (typeof useFactory !== 'function') {
+      throw new Error(`${where}: useFactory is missing. Give a function that returns the options.`);
+    }
+    return {
+      module: ShutdownModule,
+      global: true,
+      imports,
+      providers: [
+        // Nest 10 merges dynamic modules that look alike, which would hide a second forRoot.
+        { provide: `nestjs-drain:${randomUUID()}`, useValue: true },
+        // It does not wait for the options, so that it exists before any queue's factory runs.
+        { provide: COORDINATOR, inject: [ModuleRef], useFactory: createCoordinator },
+        { provide: OPTIONS, inject, useFactory },
+        {
+          provide: SETTINGS,
+          inject: [COORDINATOR, OPTIONS],
+          useFactory: (coordinator: Coordinator, given: unknown) =>
+            (coordinator.settings = resolveSettings(given, process.env)),
+        },
+        { provide: ShutdownService, inject: [COORDINATOR], useFactory: createService },
+        ResumableJobs,
+      ],
+      exports: [ShutdownService, ResumableJobs],
+    };
+  }
+}
+
+function createCoordinator(moduleRef: ModuleRef): Coordinator {
+  const container = Reflect.get(moduleRef, 'container') as { getModules(): ModulesContainer };
+  const modules = container.getModules();
+  if ([...modules.values()].filter(({ providers }) => providers.has(COORDINATOR)).length > 1) {
+    throw new Error(
+      'ShutdownModule: forRoot or forRootAsync is imported more than once. ' +
+        'The module is global, so keep only the import in the root module.',
+    );
+  }
+  return new Coordinator(container, modules);
+}

@@ -1,0 +1,42 @@
+import type { PhaseName } from './engine/phase.js';
+import type { ShutdownReport } from './engine/report.js';
+
+/** Every time is in milliseconds. */
+export interface ShutdownOptions {
+  /**
+   * The whole budget, the delay included. `Infinity` waits for all work and has no watchdog.
+   * Default: 25 000. `SHUTDOWN_GRACE_MS` overrides it.
+   */
+  graceMs?: number;
+  /**
+   * How long requests are still served after readiness fails, since balancers learn late.
+   * Skipped by `app.close()` and by an app that does not listen. Default: 0; on Kubernetes
+   * 5 000, or half of the free time if that is less. `SHUTDOWN_DELAY_MS` overrides it.
+   */
+  delayMs?: number;
+  /**
+   * How long after `graceMs` the watchdog exits with 1. The platform's window must be longer
+   * than the two together. Default: 2 000.
+   */
+  forceExitMarginMs?: number;
+  /** A phase's `timeoutMs` is both its cap and the time that earlier phases leave for it. */
+  phases?: Partial<Record<PhaseName, { timeoutMs?: number }>>;
+  /**
+   * A path that answers 200 once booted, and 503 from the first instant of a shutdown.
+   * It ignores the global prefix, middleware, guards and throttling. Default: none.
+   */
+  readinessPath?: string;
+  /** Exact paths that never get 503, such as liveness and metrics. Default: none. */
+  exemptPaths?: readonly string[];
+  /**
+   * Drains and exits with 1 on an uncaught exception or an unhandled rejection. A function is
+   * also called with the error. Default: false.
+   */
+  shutdownOnUncaught?: boolean | ((error: unknown) => unknown);
+  /** Holds this file while running, and refuses a second instance on the host. Default: none. */
+  pidFile?: string;
+  /** Receives the report after the database has closed. Awaited for 5 s at most. */
+  onReport?: (report: ShutdownReport) => unknown;
+  /** Writes the report to this file as JSON. `SHUTDOWN_REPORT_FILE` overrides it. */
+  reportFile?: string;
+}
