@@ -1,0 +1,60 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { keepAliveAgent, request } from '../../testing/src/request.js';
+import type { Drill } from './arguments.js';
+
+export interface Sent {
+  /** On `performance.now()`. */
+  sentAt: number;
+  endedAt: number;
+  /** A status, or an error's code. */
+  outcome: number | string;
+}
+
+/** Requests at a steady rate, however slowly they are answered, on keep-alive connections. */
+export class Traffic {
+  readonly sent: Sent[] = [];
+  private readonly requests: Promise<void>[] = [];
+  private readonly over = new AbortController();
+  private readonly targets;
+  private count = 0;
+
+  constructor(private readonly drill: Drill) {
+    setMaxListeners(0, this.over.signal);
+    this.targets = drill.urls.map((url) => ({ url, agent: keepAliveAgent(url) }));
+  }
+
+  async sendFor(ms: number): Promise<void> {
+    const startedAt = performance.now();
+    for (let due = 0; due < ms; due += 1_000 / this.drill.rate) {
+      const waitMs = startedAt + due - performance.now();
+      if (waitMs > 0) await sleep(waitMs);
+      // A busy machine must not stretch the lag that was asked for.
+      if (performance.now() - startedAt > ms) return;
+      this.sendOne();
+    }
+    await sleep(Math.max(0, startedAt + ms - performance.now()));
+  }
+
+  /** The app is gone by now, so what has no answer after a moment never will. */
+  async finish(): Promise<void> {
+    const timer = setTimeout(() => this.over.abort(), 1_000);
+    await Promise.all(this.requests);
+    clearTimeout(timer);
+    for (const { agent } of this.targets) agent.destroy();
+  }
+
+  private sendOne(): void {
+    const { url, agent } = this.targets[
+      this.count++ % this.targets.length
+    ] as Traffic['targets'][0];
+    const { method, headers, body } = this.drill;
+    const sentAt = performance.now();
+    const answer = request(url, { agent, method, headers, body, signal: this.over.signal });
+    this.requests.push(
+      answer.then(
+        (outcome) => void this.sent.push({ sentAt, endedAt: performance.now(), outcome }),
+      ),
+    );
+  }
+}
