@@ -1,0 +1,58 @@
+import { existsSync, readdirSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { ROOT, run } from './run.js';
+
+const PACKAGES = {
+  'redis-server': { apt: 'redis-server', conda: 'redis-server' },
+  initdb: { apt: 'postgresql', conda: 'postgresql' },
+  haproxy: { apt: 'haproxy', conda: 'haproxy' },
+  'docker-compose': { conda: 'docker-compose' },
+};
+const DEBIAN_POSTGRESQL = '/usr/lib/postgresql';
+export const PROGRAMS_FOLDER = join(ROOT, 'build/programs');
+export const isRoot = process.getuid?.() === 0;
+
+export function findProgram(name) {
+  const versions = existsSync(DEBIAN_POSTGRESQL) ? readdirSync(DEBIAN_POSTGRESQL) : [];
+  return [
+    ...process.env.PATH.split(delimiter),
+    ...versions.sort((a, b) => b - a).map((version) => join(DEBIAN_POSTGRESQL, version, 'bin')),
+    '/usr/sbin',
+    join(PROGRAMS_FOLDER, name, 'bin'),
+  ]
+    .map((folder) => join(folder, name))
+    .find((path) => existsSync(path));
+}
+
+export function installFromConda(prefix, name) {
+  run('micromamba', ['create', '-y', '-q', '-p', prefix, '-c', 'conda-forge', name]);
+}
+
+/** The path of a program, which is installed first if need be. */
+export function ensureProgram(name) {
+  if (findProgram(name)) return findProgram(name);
+  const { apt, conda } = PACKAGES[name];
+  if (apt && isRoot && findProgram('apt-get')) {
+    // The last two keep the packages from starting their system-wide services.
+    const env = {
+      ...process.env,
+      DEBIAN_FRONTEND: 'noninteractive',
+      RUNLEVEL: '1',
+      SYSTEMD_OFFLINE: '1',
+    };
+    run('apt-get', ['update', '-qq'], { env });
+    run('apt-get', ['install', '-y', '-qq', '--no-install-recommends', apt], { env });
+  } else if (findProgram('micromamba')) {
+    installFromConda(join(PROGRAMS_FOLDER, name), conda);
+  } else {
+    const missing = name === 'haproxy' ? apt : 'redis-server postgresql';
+    const line =
+      process.platform === 'darwin'
+        ? `brew install ${missing.replace('-server', '')}`
+        : `sudo apt-get install -y ${missing}`;
+    throw new Error(
+      `${name} is missing. ${apt ? `Install it with:\n  ${line}` : 'Install it, or micromamba.'}`,
+    );
+  }
+  return findProgram(name);
+}
