@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import { isSuccess, RACE_MS, type Verdict } from './verdict.js';
 
-const BAR_WIDTH = 32;
+const BAR_WIDTH = 24;
 const LINE_WIDTH = 78;
 const COLOURS = { good: 32, bad: 31, faint: 2 };
 
@@ -19,7 +19,8 @@ export function render(verdict: Verdict, hasColour: boolean): string {
     'Requests',
     ...requests(verdict, paint),
     '',
-    `Ended with ${exit.signal ?? `code ${exit.code}`} after ${exit.durationMs} ms: ${share}% of the ${windowMs} ms window`,
+    `Ended with ${exit.signal ?? `code ${exit.code}`} after ${exit.durationMs} ms`,
+    `Used ${share}% of the ${windowMs} ms window`,
     '',
     pass ? `${paint('good', 'PASS')}  Nothing was lost.` : paint('bad', 'FAIL'),
     ...failures.flatMap(({ cause, fix }) => [
@@ -64,7 +65,7 @@ function requests({ requests: { outcomes, uncounted } }: Verdict, paint: Paint):
       paint(isSuccess(outcome) ? 'good' : 'bad', row(outcome, count)),
     ),
     ...Object.entries(uncounted).map(([outcome, count]) =>
-      paint('faint', `${row(outcome, count)}  in the last ${RACE_MS} ms: not counted`),
+      paint('faint', `${row(outcome, count)}  last ${RACE_MS} ms, not counted`),
     ),
   ];
 }

@@ -3,7 +3,7 @@ import { bullmqQueues } from './bullmq/queues.js';
 import { bullmqWorkers } from './bullmq/workers.js';
 import { decorated } from './decorated.js';
 import type { Host, Integration } from './integration.js';
-import { microservices } from './microservices.js';
+import { microservices } from './microservices/index.js';
 import { openTelemetry } from './opentelemetry.js';
 import { schedule } from './schedule.js';
 import { sentry } from './sentry.js';

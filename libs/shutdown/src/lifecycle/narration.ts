@@ -25,7 +25,7 @@ export function describePlan(plan: readonly Drain[], settings: Settings): string
   const steps = [...phases].map(([phase, names]) => {
     const timeoutMs = phaseTimeouts[phase];
     const cap = timeoutMs === undefined ? '' : ` for ${seconds(timeoutMs)}`;
-    return `${phase}${cap}${listPending(describePending(names))}`;
+    return `${phase}${cap}${listPending(describePending([...new Set(names)]))}`;
   });
   const window =
     graceMs === Infinity

@@ -23,7 +23,20 @@ export function checkKeys(
   return value as Record<string, unknown>;
 }
 
-const UNIT_MS: Record<string, number> = { '': 1, ms: 1, s: 1_000, m: 60_000, h: 3_600_000 };
+const UNITS: [spelling: RegExp, ms: number][] = [
+  [/^(ms|milliseconds?)?$/, 1],
+  [/^(s|secs?|seconds?)$/, 1_000],
+  [/^(m|mins?|minutes?)$/, 60_000],
+  [/^(h|hours?)$/, 3_600_000],
+];
+
+/** How to write a time that came with a unit, quotes or separators, if its meaning is plain. */
+function respell(text: string): string | undefined {
+  const bare = text.replace(/["'\s]|[_,](?=\d{3})/g, '');
+  const [, amount, unit = ''] = /^(\d+|\d+\.\d+(?=[a-z]))([a-z]*)$/.exec(bare) ?? [];
+  const unitMs = UNITS.find(([spelling]) => spelling.test(unit))?.[1];
+  return amount && unitMs ? `Write ${Math.round(Number(amount) * unitMs)}.` : undefined;
+}
 
 /**
  * Reads a time. Text is accepted, because that is what the environment and `ConfigService`
@@ -37,11 +50,7 @@ export function readMs(where: string, field: string, value: unknown): number | u
     if (text === '') return undefined;
     if (text === 'infinity') return Infinity;
     if (/^\d+$/.test(text)) return Number(text);
-
-    const bare = text.replace(/["'\s]|[_,](?=\d{3})/g, '');
-    const [, amount, unit] =
-      /^(\d+|\d+\.\d+(?=[smh]))(ms|s|m|h|)(?:ec|in)?[a-z]*$/.exec(bare) ?? [];
-    if (amount) fix = `Write ${Math.round(Number(amount) * (UNIT_MS[unit ?? ''] ?? 1))}.`;
+    fix = respell(text) ?? fix;
   }
   throw new Error(`${where}: ${field} (${show(value)}) is not a time in milliseconds. ${fix}`);
 }

@@ -24,6 +24,7 @@ export interface Worker extends Closable {
   readonly name: string;
   readonly opts: {
     maxStalledCount?: number;
+    maxStartedAttempts?: number;
     connection?: { status?: string; connect?(): Promise<unknown> };
   };
   run(): Promise<void>;

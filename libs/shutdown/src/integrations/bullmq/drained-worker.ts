@@ -41,8 +41,7 @@ export class DrainedWorker {
     host.patches.wrap(worker, 'callProcessJob', (callProcessJob) => async (job, token, signal) => {
       const run = (job as Job & { [JOB_RUN]?: JobRun })[JOB_RUN];
       if (!run) return callProcessJob(job, token, signal);
-      // Fetched so late that nothing would wait for it.
-      if (!this.isAwaited) return this.handBack(run);
+      if (this.closing && !this.runsLateJobs) return this.handBack(run);
 
       let result: unknown;
       try {
@@ -58,6 +57,14 @@ export class DrainedWorker {
   /** A worker that allows no stall is one whose owner wants no second run of a job. */
   private get mayRerun(): boolean {
     return this.worker.opts.maxStalledCount !== 0;
+  }
+
+  /**
+   * A fetch that was under way at the signal can still bring a job, which goes back unstarted.
+   * Where that would count as one of its allowed starts, it runs, if anything will wait for it.
+   */
+  private get runsLateJobs(): boolean {
+    return this.isAwaited && Boolean(this.worker.opts.maxStartedAttempts);
   }
 
   pending(): string[] {

@@ -2,7 +2,8 @@ import type { EventEmitter } from 'node:events';
 import type { IncomingMessage, Server } from 'node:http';
 import type { AnyFunction, Patches } from '../../lifecycle/patches.js';
 import type { RedisClient } from '../redis-client.js';
-import { closeOrCut, type SocketServer } from './socket-server.js';
+import { closeOrCut } from '../close-or-cut.js';
+import type { SocketServer } from './socket-server.js';
 
 interface EngineClient extends EventEmitter {
   readonly transport: { socket?: EventEmitter };

@@ -1,7 +1,8 @@
 import type { EventEmitter } from 'node:events';
 import type { Duplex } from 'node:stream';
 import type { Patches } from '../../lifecycle/patches.js';
-import { closeOrCut, type SocketServer } from './socket-server.js';
+import { closeOrCut } from '../close-or-cut.js';
+import type { SocketServer } from './socket-server.js';
 
 interface WebSocket extends EventEmitter {
   close(code: number, reason: string): void;

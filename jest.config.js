@@ -1,0 +1,28 @@
+export default {
+  roots: ['libs', 'test'],
+  testRegex: '\\.spec\\.ts$',
+  globalSetup: './test/support/build-fixtures.js',
+  testTimeout: 60_000,
+  // Most specs wait for the processes that they start.
+  maxWorkers: 3,
+  transform: {
+    '\\.[jt]s$': [
+      '@swc/jest',
+      {
+        jsc: {
+          target: 'es2022',
+          parser: { syntax: 'typescript', decorators: true },
+          transform: { legacyDecorator: true, decoratorMetadata: true },
+        },
+        module: { type: 'commonjs' },
+      },
+    ],
+  },
+  // Nest 12 is ESM only.
+  transformIgnorePatterns: ['/node_modules/(?!@nestjs/)'],
+  moduleNameMapper: {
+    '^nestjs-drain$': '<rootDir>/libs/shutdown/src',
+    '^nestjs-drain/testing$': '<rootDir>/libs/testing/src',
+    '^(\\.{1,2}/.*)\\.js$': '$1',
+  },
+};

@@ -1,0 +1,51 @@
+import { judge } from './verdict';
+
+const DRILL = { signal: 'SIGTERM', lagMs: 1_000, windowMs: 30_000 };
+const EXIT = { code: 0, signal: null, durationMs: 10, output: '', survivors: [] };
+
+function kinds(requests: [sentAt: number, outcome: number | string][], exit = {}) {
+  const sent = requests.map(([sentAt, outcome]) => ({ sentAt, endedAt: sentAt + 20, outcome }));
+  const observed = {
+    exit: { ...EXIT, ...exit },
+    wasKilled: false,
+    hadChildren: false,
+    requests: sent,
+  };
+  return judge(DRILL, observed).failures.map(({ kind }) => kind);
+}
+
+it.each([
+  [
+    [
+      [-500, 200],
+      [500, 302],
+    ],
+    {},
+    [],
+  ],
+  [
+    [
+      [950, 503],
+      [999, 'ECONNREFUSED'],
+    ],
+    {},
+    [],
+  ],
+  [[[949, 503]], {}, ['late-traffic']],
+  [[[990, 500]], {}, ['cut-requests']],
+  [[[-10, 'ECONNRESET']], {}, ['cut-requests']],
+  [
+    [
+      [-500, 404],
+      [500, 404],
+    ],
+    {},
+    ['bad-answers'],
+  ],
+  [[], { code: null, signal: 'SIGTERM' }, []],
+  [[], { code: null, signal: 'SIGABRT' }, ['exit-code']],
+  [[], { code: 1 }, ['exit-code']],
+  [[], { survivors: [42] }, ['left-behind']],
+])('judges requests %j and exit %j', (requests, exit, expected) => {
+  expect(kinds(requests as never, exit)).toEqual(expected);
+});

@@ -1,0 +1,217 @@
+import fc from 'fast-check';
+import { giveUpAfter, hookBudget, reserves, sum, type Timing } from './budget';
+import type { Clock } from './clock';
+import { comparePlaces, Turn, type Drain } from './drain';
+import { Phase, PHASE_NAMES, phaseOf } from './phase';
+import { Runner } from './runner';
+
+class FakeClock implements Clock {
+  time = 0;
+  timers = new Set<{ at: number; callback: () => void }>();
+  now = () => this.time;
+
+  after(ms: number, callback: () => void) {
+    const timer = { at: this.time + ms, callback };
+    if (ms !== Infinity) this.timers.add(timer);
+    return () => this.timers.delete(timer);
+  }
+
+  /** Fires timers in order until none is left. */
+  async runAll() {
+    for (;;) {
+      await new Promise(setImmediate);
+      const [timer] = [...this.timers].sort((a, b) => a.at - b.at);
+      if (!timer) return;
+      this.timers.delete(timer);
+      this.time = timer.at;
+      timer.callback();
+    }
+  }
+}
+
+interface Spec extends Partial<Drain> {
+  priority: number;
+  takesMs: number;
+  throws?: boolean;
+}
+
+async function simulate(specs: Spec[], given: Partial<Timing>, prepare?: (runner: Runner) => void) {
+  const timing = { graceMs: 25_000, delayMs: 0, phaseTimeouts: {}, ...given };
+  const clock = new FakeClock();
+  const runner = new Runner(clock, () => undefined);
+  const started = [];
+  specs.forEach(({ takesMs, throws, ...spec }, index) => {
+    const drain: Drain = {
+      name: String(index),
+      turn: Turn.App,
+      ...spec,
+      async run({ budgetMs }) {
+        started.push({ ...drain, at: clock.time, budgetMs, takesMs });
+        await new Promise<void>((resolve) => clock.after(takesMs, resolve));
+        if (throws) throw new Error('broke');
+      },
+    };
+    runner.add(drain);
+  });
+  prepare?.(runner);
+  clock.time = timing.delayMs;
+  let endedAt: number;
+  void runner.run(timing, 0).then(() => (endedAt = clock.time));
+  await clock.runAll();
+  return {
+    started,
+    endedAt,
+    phases: runner.report,
+    drains: runner.report.flatMap((phase) => phase.drains),
+  };
+}
+
+const spec = fc.record({
+  priority: fc.oneof(fc.constantFrom(...Object.values(Phase)), fc.integer({ min: 0, max: 900 })),
+  takesMs: fc.oneof(fc.nat(50), fc.nat(200_000), fc.constant(Infinity)),
+  throws: fc.boolean(),
+  timeoutMs: fc.option(fc.integer({ min: 1, max: 60_000 }), { nil: undefined }),
+});
+const specs = fc.array(spec, { minLength: 1, maxLength: 12 });
+const timing = fc
+  .record({
+    freeMs: fc.integer({ min: 1, max: 200_000 }),
+    delayMs: fc.nat(20_000),
+    phaseTimeouts: fc.dictionary(
+      fc.constantFrom(...PHASE_NAMES),
+      fc.integer({ min: 1, max: 30_000 }),
+      { maxKeys: 3 },
+    ),
+  })
+  .map(({ freeMs, ...rest }) => ({
+    ...rest,
+    graceMs: freeMs + rest.delayMs + sum(Object.values(rest.phaseTimeouts)),
+  }));
+const SEEDED = { seed: 20_261_225, numRuns: 200 };
+const ROUNDING = 1e-6;
+
+const forAllPlans = (
+  check: (result: Awaited<ReturnType<typeof simulate>>, timing: Timing, specs: Spec[]) => void,
+) =>
+  fc.assert(
+    fc.asyncProperty(specs, timing, async (someSpecs, someTiming) =>
+      check(await simulate(someSpecs, someTiming), someTiming, someSpecs),
+    ),
+    SEEDED,
+  );
+
+describe('for any drains and budgets', () => {
+  it('ends within graceMs', () =>
+    forAllPlans(({ endedAt }, { graceMs }) =>
+      expect(endedAt).toBeLessThanOrEqual(graceMs + ROUNDING),
+    ));
+
+  it('starts every drain once, with some time, in order, and equal priorities together', () =>
+    forAllPlans(({ started, drains }, _timing, given) => {
+      expect([started.length, drains.length]).toEqual([given.length, given.length]);
+      started.forEach((drain, index) => {
+        const before = started[index - 1] ?? drain;
+        expect(drain.budgetMs).toBeGreaterThan(0);
+        expect(comparePlaces(before, drain)).toBeLessThanOrEqual(0);
+        if (before.priority === drain.priority) expect(drain.at).toBe(before.at);
+      });
+    }));
+
+  it('times a drain out only if it needs more than its budget', () =>
+    forAllPlans(({ started, drains }) => {
+      for (const { name, takesMs, budgetMs, timeoutMs = Infinity } of started) {
+        expect(budgetMs).toBeLessThanOrEqual(timeoutMs);
+        if (Math.abs(takesMs - budgetMs) < ROUNDING) continue;
+        expect(drains.find((one) => one.name === name).status === 'timed-out').toBe(
+          takesMs > budgetMs,
+        );
+      }
+    }));
+
+  it('gives a phase with a timeoutMs that much and no more, whatever came before', () =>
+    forAllPlans(({ phases }, { phaseTimeouts }) => {
+      for (const { name, budgetMs, durationMs } of phases.filter(
+        ({ name }) => name in phaseTimeouts,
+      )) {
+        expect(budgetMs).toBe(phaseTimeouts[name]);
+        expect(durationMs).toBeLessThanOrEqual(budgetMs);
+      }
+    }));
+
+  it('keeps default reserves within a quarter of graceMs', () =>
+    forAllPlans(({ started }, someTiming) => {
+      const defaults = [...reserves(started, someTiming)].filter(
+        ([{ priority }]) => !(phaseOf(priority) in someTiming.phaseTimeouts),
+      );
+      expect(sum(defaults.map(([, ms]) => ms))).toBeLessThanOrEqual(
+        someTiming.graceMs / 4 + ROUNDING,
+      );
+    }));
+
+  it('cuts nothing without a cap when graceMs is Infinity', () =>
+    fc.assert(
+      fc.asyncProperty(
+        fc.array(fc.record({ priority: fc.nat(900), takesMs: fc.nat() }), { minLength: 1 }),
+        async (given) => {
+          const { drains, phases } = await simulate(given, { graceMs: Infinity });
+          expect(drains.map(({ status }) => status)).toEqual(given.map(() => 'done'));
+          expect(phases[0].budgetMs).toBeNull();
+        },
+      ),
+      SEEDED,
+    ));
+});
+
+describe('the runner', () => {
+  const builtIn = (takesMs: Record<string, number>) =>
+    Object.entries(Phase).map(([name, priority]) => ({
+      name,
+      priority,
+      turn: name === 'Cluster' ? Turn.App : Turn.BuiltIn,
+      takesMs: takesMs[name] ?? 0,
+    }));
+
+  it('gives a job 86 s of 115 s, and rolls unused time forward', async () => {
+    const { started } = await simulate(builtIn({ Jobs: 1_000 }), { graceMs: 115_000 });
+    expect(Math.floor(started.find(({ name }) => name === 'Jobs').budgetMs / 1_000)).toBe(86);
+    expect(started.at(-1).budgetMs).toBe(114_000);
+  });
+
+  it('runs a drain that is added too late with the next step, or else at the end', async () => {
+    const late = (runner: Runner, priority: number) =>
+      runner.add({
+        name: 'adds',
+        priority,
+        turn: Turn.App,
+        run: () =>
+          runner.add({ name: `late ${priority}`, priority: 0, turn: Turn.App, run: () => 0 }),
+      });
+    const { phases } = await simulate([{ priority: 700, takesMs: 5 }], {}, (runner) => [
+      late(runner, 300),
+      late(runner, 900),
+    ]);
+    expect(phases.map(({ name, drains }) => [name, drains.map((drain) => drain.name)])).toEqual([
+      ['jobs', ['adds']],
+      ['connections', ['late 300', '0']],
+      ['database', ['adds', 'late 900']],
+    ]);
+  });
+
+  it.each([
+    [0, 'intake'],
+    [99, 'intake'],
+    [310, 'jobs'],
+    [899, 'telemetry'],
+    [900, 'database'],
+  ])('reports priority %d under %s', (priority, name) => {
+    expect(phaseOf(priority)).toBe(name);
+  });
+
+  it('warns work a second, or a tenth of its budget, before the end', () => {
+    expect([86_000, 2_000, Infinity].map(giveUpAfter)).toEqual([85_000, 1_800, Infinity]);
+  });
+
+  it('makes each hook leave time for the next', () => {
+    expect([100_000, 2_000, -1, Infinity].map(hookBudget)).toEqual([95_000, 1_500, 0, Infinity]);
+  });
+});

@@ -1,0 +1,35 @@
+import { warnMissingSeam } from '../../lifecycle/log.js';
+import type { Patches } from '../../lifecycle/patches.js';
+import { CLOSE_CAP_MS } from '../integration.js';
+import { closeRedis, type RedisClient } from '../redis-client.js';
+import type { TransportPolicy } from './transport.js';
+
+/** Protected members of `ServerRedis`, set once it listens. */
+interface Clients {
+  readonly pubClient?: RedisClient;
+  readonly subClient?: RedisClient & Record<'unsubscribe' | 'punsubscribe', () => Promise<unknown>>;
+}
+
+/** Every instance hears a message, so a refusal would race another's real reply. */
+export function redisPolicy(transport: Clients, patches: Patches): TransportPolicy {
+  if (!('createRedisClient' in transport)) warnMissingSeam('ServerRedis.createRedisClient');
+  return {
+    closeCapMs: CLOSE_CAP_MS,
+
+    stopIntake() {
+      transport.subClient?.unsubscribe().catch(() => undefined);
+      transport.subClient?.punsubscribe().catch(() => undefined);
+    },
+
+    // Some versions of Nest leave quit() unawaited, and its rejection unhandled.
+    close(closeTransport, timeUp) {
+      const clients = [transport.pubClient, transport.subClient].filter((one) => one !== undefined);
+      const quitting = clients.map((client) => {
+        const closed = closeRedis(client, timeUp);
+        patches.set(client, 'quit', () => closed);
+        return closed;
+      });
+      return Promise.all([closeTransport(), ...quitting]);
+    },
+  };
+}

@@ -1,0 +1,254 @@
+import { expectClean, expectOrder, faults, fixture, said } from './support/apps';
+import { keyspace, queueEvents, redis, relay } from './support/stores';
+
+const JOBS_CAP = { phases: { jobs: { timeoutMs: 2_000 } } };
+const ALL_CLOSED = { unheld: true };
+
+async function setUp(config = {}, moreEnv = {}) {
+  const { env, queue } = keyspace();
+  const app = await fixture('bullmq', config, { env: { ...env, ...moreEnv } });
+  const start = async (queueName: string, name: string, data = {}) => {
+    const { id } = await queue(queueName).add(name, data);
+    await app.saw(`at ${name}`);
+    return async () => {
+      const job = await queue(queueName).getJob(id);
+      return {
+        state: await job.getState(),
+        attemptsMade: job.attemptsMade,
+        stalledCounter: job.stalledCounter,
+      };
+    };
+  };
+  return { app, env, queue, start };
+}
+
+const HANDED_BACK = { state: 'waiting', attemptsMade: 0, stalledCounter: 0 };
+
+describe('running jobs', () => {
+  it.each([false, true])(
+    'finish on every kind of worker, and none starts after the signal (manual: %s)',
+    async (manual) => {
+      const { app, queue, start } = await setUp({ manual, provided: true, importLast: manual });
+      const kinds = ['work', 'scoped', 'capped', 'inline', 'sandboxed', 'provided'];
+      const jobs = await Promise.all(kinds.map((kind) => start(kind, kind)));
+      app.signal();
+      await app.saw('after Intake');
+      const later = await Promise.all(kinds.map((kind) => queue(kind).add('later', {})));
+      kinds.forEach(app.open);
+      const exit = await app.waitForExit();
+
+      expectClean(exit);
+      for (const job of jobs) expect(await job()).toMatchObject({ state: 'completed' });
+      for (const job of later) expect(await job.getState()).toBe('waiting');
+      for (const kind of kinds) expectOrder(exit, [`past ${kind}`, 'after Jobs', 'destroy']);
+      expectOrder(exit, ['past capped', 'capped destroy', 'after Http']);
+    },
+  );
+
+  it('stops idle workers at once, before the delay', async () => {
+    const { app, queue } = await setUp({
+      adapter: 'express',
+      hold: 'Intake',
+      options: { delayMs: 500 },
+    });
+    app.signal();
+    await app.saw('stopping');
+    const job = await queue('work').add('later', {});
+    await app.saw('at hold');
+    app.open('hold');
+    expectClean(await app.waitForExit());
+    expect(await job.getState()).toBe('waiting');
+  });
+
+  it('can enqueue, as can hooks; their event handlers are awaited; then every connection closes', async () => {
+    const server = await relay(process.env.REDIS_URL);
+    const { app, queue, start } = await setUp({ enqueueInHook: true }, { REDIS_URL: server.url });
+    await start('work', 'job', { slowEvent: true });
+    app.signal();
+    await app.saw('after Http');
+    app.open('job');
+    await Promise.all([app.saw('at event'), app.saw('heard completed')]);
+    app.open('event');
+    const exit = await app.waitForExit();
+
+    expectClean(exit);
+    expectOrder(exit, ['past event', 'after Jobs']);
+    expect(await queue('work').getJobLogs('1')).toMatchObject({ logs: ['seen'] });
+    expect((await queue('follow-up').getWaiting()).map(({ name }) => name).sort()).toEqual([
+      'from flow',
+      'from hook',
+      'from job',
+    ]);
+    expect(
+      exit.report.phases.find(({ name }) => name === 'connections').drains.map(({ name }) => name),
+    ).toEqual(
+      expect.arrayContaining([
+        'BullMQ queue work',
+        'BullMQ flow producer',
+        'BullMQ queue events Listener',
+      ]),
+    );
+    await server.closed();
+    // Six queues, a flow producer and five workers; blocking connections are cut instead.
+    expect(
+      server.connections.filter(({ lastBytes }) => /quit/i.test(String(lastBytes))),
+    ).toHaveLength(12);
+  });
+
+  it('leave no handle open after app.close()', async () => {
+    const { app, start } = await setUp(ALL_CLOSED);
+    const job = await start('sandboxed', 'job');
+    app.signal('SIGWINCH');
+    await app.saw('after Http');
+    app.open('job');
+    expectClean(await app.waitForExit());
+    expect(await job()).toMatchObject({ state: 'completed' });
+  });
+
+  it('drains an app whose workers were never registered', async () => {
+    expectClean(await (await setUp({ manual: 'never' })).app.stop());
+  });
+
+  it('fetches nothing after a signal during init', async () => {
+    const { env, queue } = keyspace();
+    const app = await fixture('bullmq', { slowInit: true }, { env, ready: 'at init' });
+    app.signal();
+    await app.saw('stopping');
+    const jobs = await Promise.all(['work', 'inline'].map((name) => queue(name).add('job', {})));
+    app.open('init');
+    expectClean(await app.waitForExit());
+    for (const job of jobs) expect(await job.getState()).toBe('waiting');
+  });
+
+  it("finishes a scheduler's tick, and neither loses nor doubles the next", async () => {
+    const { app, queue } = await setUp();
+    await queue('work').upsertJobScheduler(
+      'yearly',
+      { pattern: '0 0 1 1 *', immediately: true },
+      { name: 'tick' },
+    );
+    await app.saw('at tick');
+    app.signal();
+    await app.saw('after Http');
+    app.open('tick');
+    expectClean(await app.waitForExit());
+    expect(
+      await queue('work').getJobCounts('completed', 'delayed', 'waiting', 'active'),
+    ).toMatchObject({ completed: 1, delayed: 1, waiting: 0, active: 0 });
+  });
+
+  it('waits past every cap when graceMs is Infinity', async () => {
+    const config = {
+      cappedMs: 100,
+      options: { graceMs: 500, forceExitMarginMs: 100, phases: { jobs: { timeoutMs: 100 } } },
+    };
+    const { app, start } = await setUp(config, { SHUTDOWN_GRACE_MS: ' Infinity ' });
+    const jobs = [
+      await start('capped', 'a', { onAbort: 'throw' }),
+      await start('work', 'b', { onAbort: 'throw' }),
+    ];
+    app.signal();
+    await app.waitForOutput('waiting for capped worker (capped job 1)');
+    ['a', 'b'].forEach(app.open);
+    const exit = await app.waitForExit();
+    expectClean(exit);
+    for (const job of jobs) expect(await job()).toMatchObject({ state: 'completed' });
+    expect(exit.report.phases.map(({ budgetMs }) => budgetMs)).toEqual(
+      exit.report.phases.map(() => null),
+    );
+  });
+});
+
+describe('a job that overruns', () => {
+  const expectNamed = (exit, queueName: string) => {
+    expect(exit.code).toBe(1);
+    expect(faults(exit)).toMatchObject([
+      { status: 'timed-out', pending: { items: [`${queueName} job 1`] } },
+    ]);
+  };
+
+  it.each([
+    ['work', 'throw'],
+    ['work', 'deadline'],
+    ['scoped', 'throw'],
+    ['inline', 'throw'],
+  ])('on %s that gives up (%s) goes back with no attempt spent', async (queueName, onAbort) => {
+    const { app, queue, start } = await setUp({ options: JOBS_CAP });
+    const job = await start(queueName, 'job', { onAbort });
+    const exit = await app.stop();
+    expectNamed(exit, queueName);
+    expectOrder(exit, ['aborted job', 'destroy']);
+    expect(await job()).toEqual(HANDED_BACK);
+    expect(await queueEvents(queue(queueName))).not.toContain('failed');
+  });
+
+  it('still fails by UnrecoverableError', async () => {
+    const { app, start } = await setUp({ options: JOBS_CAP });
+    const job = await start('work', 'job', { onAbort: 'unrecoverable' });
+    expectNamed(await app.stop(), 'work');
+    expect(await job()).toMatchObject({ state: 'failed' });
+  });
+
+  it.each([false, true])(
+    'and ignores its signal keeps its lock, and goes back last (shared connection: %s)',
+    async (sharedConnection) => {
+      const config = {
+        sharedConnection,
+        hold: 'Sockets',
+        worker: { lockDuration: 2_000 },
+        options: JOBS_CAP,
+      };
+      const { app, queue, start } = await setUp(config);
+      const job = await start('work', 'job');
+      app.signal();
+      await app.waitForOutput('waiting for after Sockets');
+      expect(await redis().exists(queue('work').toKey('1:lock'))).toBe(1);
+      expect(await job()).toMatchObject({ state: 'active' });
+      app.open('hold');
+      expectNamed(await app.waitForExit(), 'work');
+      expect(await job()).toEqual(HANDED_BACK);
+    },
+  );
+
+  it('in a sandbox goes back after its child has ended', async () => {
+    const { app, start } = await setUp({ options: JOBS_CAP });
+    const job = await start('sandboxed', 'job');
+    const exit = await app.stop();
+    expectNamed(exit, 'sandboxed');
+    expect(exit.survivors).toEqual([]);
+    expect(await job()).toEqual(HANDED_BACK);
+  });
+
+  it('is neither aborted nor handed back with maxStalledCount: 0', async () => {
+    const { app, start } = await setUp({ options: JOBS_CAP, worker: { maxStalledCount: 0 } });
+    const job = await start('work', 'job', { onAbort: 'throw' });
+    const exit = await app.stop();
+    expectNamed(exit, 'work');
+    expect(said(exit)).not.toContain('aborted job');
+    expect(await job()).toMatchObject({ state: 'active' });
+  });
+
+  it('is not handed back under app.close(), where it goes on to complete', async () => {
+    const { app, start } = await setUp({ ...ALL_CLOSED, options: JOBS_CAP });
+    const job = await start('inline', 'job');
+    app.signal('SIGWINCH');
+    await app.saw('closed');
+    expect(await job()).toMatchObject({ state: 'active' });
+    app.open('job');
+    expect(await app.waitForExit()).toMatchObject({ code: 0, report: { ok: false } });
+    expect(await job()).toMatchObject({ state: 'completed' });
+  });
+
+  it("its WorkerHost's own timeout aborts only that worker's jobs", async () => {
+    const { app, start } = await setUp({ cappedMs: 2_000 });
+    const capped = await start('capped', 'a', { onAbort: 'throw' });
+    const other = await start('work', 'b', { onAbort: 'throw' });
+    app.signal();
+    await app.saw('after Http');
+    app.open('b');
+    const exit = await app.waitForExit();
+    expectNamed(exit, 'capped');
+    expect(said(exit)).not.toContain('deadline');
+    expect([await capped(), await other()]).toMatchObject([HANDED_BACK, { state: 'completed' }]);
+  });
+});

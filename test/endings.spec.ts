@@ -1,0 +1,220 @@
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import {
+  ADAPTERS,
+  expectClean,
+  expectOrder,
+  faults,
+  fixture,
+  fixturePath,
+  NODE,
+  said,
+  tempFolder,
+} from './support/apps';
+import { defer } from './support/cleanup';
+import { call, sink } from './support/http';
+
+const HELD = { adapter: 'express', hold: 'Jobs' };
+const ONCE = ['Deep.destroy', 'Deep.before', 'Deep.shutdown', 'last'];
+/** The fixtures call app.close() on this signal. */
+const CLOSE = 'SIGWINCH';
+
+describe('signals', () => {
+  it.each(['SIGTERM', 'SIGINT', 'SIGHUP'])(
+    '%s drains and exits 0, whatever handles are open',
+    async (signal) => {
+      const exit = await (await fixture('hooks')).stop({ signal });
+      expectClean(exit);
+      expect(exit.report.reason).toBe(signal);
+    },
+  );
+
+  it("another enabled signal drains, and then gets Nest's own ending", async () => {
+    const exit = await (
+      await fixture('hooks', { signals: ['SIGTERM', 'SIGUSR2'] })
+    ).stop({ signal: 'SIGUSR2' });
+    expect(exit).toMatchObject({ signal: 'SIGUSR2', report: { ok: true, reason: 'SIGUSR2' } });
+    expectOrder(exit, ONCE);
+  });
+
+  it.each([
+    ['SIGTERM', ['SIGTERM', 'SIGINT', 'SIGHUP', 'SIGUSR2', CLOSE]],
+    [CLOSE, [CLOSE, 'SIGTERM']],
+    ['SIGUSR2', ['SIGTERM']],
+  ])('%s and then %j make one shutdown that exits 0', async (first, later) => {
+    const app = await fixture('hooks', { ...HELD, options: { readinessPath: '/readyz' } });
+    app.signal(first);
+    await app.saw('at hold');
+    for (const signal of later) app.signal(signal);
+    // An answer shows that the app has been round its event loop since.
+    await call(`${app.url}/readyz`);
+    app.open('hold');
+    const exit = await app.waitForExit();
+    expectClean(exit);
+    expectOrder(exit, ONCE);
+  });
+
+  it('a later SIGINT changes nothing without a terminal', async () => {
+    const app = await fixture('hooks', HELD);
+    app.signal('SIGINT');
+    await app.waitForOutput('waiting for after Jobs');
+    app.signal('SIGINT');
+    await call(app.url);
+    app.open('hold');
+    expectClean(await app.waitForExit());
+  });
+
+  it('a second Ctrl+C in a terminal exits 130', async () => {
+    const env = {
+      ...process.env,
+      FIXTURE: JSON.stringify({ hold: 'Jobs', gates: tempFolder() }),
+      NODE,
+      APP: fixturePath('hooks'),
+    };
+    const terminal = spawn('script', ['-qec', 'exec "$NODE" "$APP"', '/dev/null'], { env });
+    defer(() => terminal.kill('SIGKILL'));
+    const cues = ['@ ready', 'waiting for after Jobs'];
+    let screen = '';
+    terminal.stdout.on('data', (chunk) => {
+      if ((screen += chunk).includes(cues[0]) && cues.shift()) terminal.stdin.write('\x03');
+    });
+    expect(await once(terminal, 'close')).toEqual([130, null]);
+    expect(cues).toEqual([]);
+  });
+
+  it('exits 0 as PID 1', async () => {
+    const asRoot = process.getuid() === 0 ? [] : ['--map-root-user'];
+    const app = await fixture(
+      'process',
+      {},
+      { wrapper: ['unshare', ...asRoot, '--pid', '--fork'] },
+    );
+    const pid = Number(execFileSync('pgrep', ['-P', String(app.pid)]));
+    expect(readFileSync(`/proc/${pid}/status`, 'utf8')).toMatch(/^NSpid:.*\s1$/m);
+    process.kill(pid, 'SIGTERM');
+    expectClean(await app.waitForExit());
+  });
+
+  it.each([...ADAPTERS, undefined])(
+    'a signal during init (%s) awaits init, then drains',
+    async (adapter) => {
+      const app = await fixture('hooks', { adapter, slowInit: true }, { ready: 'at init' });
+      app.signal();
+      await app.saw('stopping');
+      app.open('init');
+      const exit = await app.waitForExit();
+      expectClean(exit);
+      expectOrder(exit, ['past init', 'after Intake', ...ONCE]);
+      expect(exit.output).not.toMatch(/@ ready \d/);
+    },
+  );
+
+  it('an init that never ends is reported, and the rest still runs', async () => {
+    const app = await fixture(
+      'hooks',
+      { slowInit: true, options: { graceMs: 2_000 } },
+      { ready: 'at init' },
+    );
+    const exit = await app.stop();
+    expect(faults(exit)).toMatchObject([{ name: 'init', status: 'timed-out' }]);
+    expectOrder(exit, ONCE);
+  });
+
+  it('warns once without enableShutdownHooks(), and still dies on SIGTERM', async () => {
+    const app = await fixture('process', { signals: false });
+    await app.waitForOutput('enableShutdownHooks() was not called');
+    const exit = await app.stop();
+    expect(exit).toMatchObject({ signal: 'SIGTERM', report: undefined });
+    expect(exit.output.match(/was not called/g)).toHaveLength(1);
+  });
+
+  it('exits after the last of two apps, with the worst code', async () => {
+    const app = await fixture('process', { scenario: 'twoApps' });
+    app.signal();
+    await app.saw('first finished');
+    app.open('second');
+    const exit = await app.waitForExit();
+    expect(exit.code).toBe(1);
+    expect(exit.output).toMatch(/Shutdown incomplete[^]*@ past second[^]*Shutdown complete/);
+  });
+});
+
+describe('without a signal', () => {
+  it.each([undefined, false])(
+    'shutdown() from a handler answers, drains and exits (signals: %s)',
+    async (signals) => {
+      const app = await fixture('hooks', { adapter: 'express', signals });
+      const response = call(`${app.url}/shutdown`);
+      await app.saw('after Intake');
+      app.open('handler');
+      expect(await response).toMatchObject({ status: 200, body: 'bye' });
+      const exit = await app.waitForExit();
+      expectClean(exit);
+      expectOrder(exit, ONCE);
+      expect(exit.report.reason).toBe('asked\nto');
+      expect(exit.output).toContain('Shutting down (asked\\u000ato)');
+    },
+  );
+
+  it.each(ADAPTERS)(
+    'app.close() on %s skips the delay, returns, and lets the process end by itself',
+    async (adapter) => {
+      const app = await fixture('hooks', {
+        adapter,
+        options: { graceMs: 600_000, delayMs: 300_000 },
+        faults: { last: 'throw' },
+      });
+      const exit = await app.stop({ signal: CLOSE });
+      expect(exit).toMatchObject({ code: 0, report: { ok: false, reason: 'app.close()' } });
+      expectOrder(exit, [...ONCE, 'closed']);
+    },
+  );
+
+  it('an app that does not listen skips the delay', async () => {
+    expectClean(
+      await (await fixture('process', { options: { graceMs: 600_000, delayMs: 300_000 } })).stop(),
+    );
+  });
+
+  it.each([false, true])(
+    'shutdownOnUncaught drains, tells Sentry once and exits 1 (rejection: %s)',
+    async (rejection) => {
+      const sentry = await sink();
+      const app = await fixture('process', {
+        scenario: 'uncaught',
+        handled: true,
+        rejection,
+        dsn: sentry.dsn,
+      });
+      app.open('crash');
+      const exit = await app.waitForExit();
+      expect(exit).toMatchObject({
+        code: 1,
+        report: { reason: rejection ? 'unhandledRejection' : 'uncaughtException' },
+      });
+      expectOrder(exit, ['told boom', 'drained']);
+      expect(sentry.errors()).toEqual(['boom']);
+    },
+  );
+
+  it('leaves an uncaught error alone by default', async () => {
+    const app = await fixture('process', { scenario: 'uncaught', dsn: (await sink()).dsn });
+    app.open('crash');
+    const exit = await app.waitForExit();
+    expect(exit).toMatchObject({ code: 1, report: undefined });
+    expect(said(exit)).not.toContain('drained');
+  });
+});
+
+describe('the watchdog', () => {
+  it('exits 1 with a report when blocking code has used up the grace and the margin', async () => {
+    const app = await fixture('process', {
+      scenario: 'blocked',
+      options: { graceMs: 500, forceExitMarginMs: 100 },
+    });
+    const exit = await app.stop();
+    expect(exit).toMatchObject({ code: 1, report: { ok: false } });
+    expect(exit.output).toContain('The watchdog is ending the process');
+  });
+});

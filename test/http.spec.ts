@@ -1,0 +1,302 @@
+import { execFileSync } from 'node:child_process';
+import { createHash, randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { connect } from 'node:http2';
+import { join } from 'node:path';
+import { buffer, text } from 'node:stream/consumers';
+import {
+  ADAPTERS,
+  expectClean,
+  expectOrder,
+  faults,
+  fixture,
+  NEST_MAJOR,
+  tempFolder,
+  type Fixture,
+} from './support/apps';
+import { defer } from './support/cleanup';
+import { call, keepAlive, open, rawSocket } from './support/http';
+import { keyspace, relay } from './support/stores';
+
+const sha256 = (bytes: Buffer) => createHash('sha256').update(bytes).digest('hex');
+
+/** Signals, and lets the work at a gate go on only once the shutdown is past the intake. */
+async function signalThenOpen(app: Fixture, gate: string) {
+  await app.saw(`at ${gate}`);
+  app.signal();
+  await app.saw('after Intake');
+  app.open(gate);
+}
+
+describe.each(ADAPTERS)('HTTP on %s', (adapter) => {
+  const start = (config = {}) => fixture('http', { adapter, ...config });
+
+  it('fails readiness at once, and serves through the delay', async () => {
+    const app = await start({
+      options: { graceMs: 600_000, delayMs: 300_000, readinessPath: 'readyz/' },
+    });
+    expect(await call(`${app.url}/readyz?probe=1`)).toMatchObject({
+      status: 200,
+      headers: { connection: 'keep-alive' },
+    });
+    app.signal();
+    await app.saw('stopping');
+    expect(await call(`${app.url}/readyz`)).toMatchObject({ status: 503 });
+    expect(await call(`${app.url}/readyz`, { method: 'HEAD' })).toMatchObject({
+      status: 503,
+      body: '',
+    });
+    expect(await call(`${app.url}/hello`)).toMatchObject({
+      status: 200,
+      body: 'in flight: 1',
+      headers: { connection: 'close' },
+    });
+  });
+
+  it('answers readiness whatever the prefix and the guards', async () => {
+    const app = await start({
+      prefix: 'api',
+      denyAll: true,
+      options: { readinessPath: '/readyz' },
+    });
+    expect(await call(`${app.url}/api/hello`)).toMatchObject({ status: 403 });
+    expect(await call(`${app.url}/readyz`)).toMatchObject({ status: 200 });
+  });
+
+  it('after the delay, refuses all but exempt paths until jobs are done, and says to raise delayMs', async () => {
+    const app = await start({
+      hold: 'Jobs',
+      prefix: 'api',
+      options: { delayMs: 200, exemptPaths: ['/livez'] },
+    });
+    app.signal();
+    await app.saw('at hold');
+    const refused = await call(`${app.url}/api/upload`, { json: { padding: 'x'.repeat(8 << 20) } });
+    expect(refused).toMatchObject({
+      status: 503,
+      headers: { 'retry-after': '1', 'cache-control': 'no-store', connection: 'close' },
+    });
+    expect(JSON.parse(refused.body)).toEqual({
+      statusCode: 503,
+      error: 'Service Unavailable',
+      message: 'The server is shutting down',
+    });
+    expect(await call(`${app.url}/api/livez`)).toMatchObject({ status: 200, body: 'in flight: 0' });
+    app.open('hold');
+
+    const exit = await app.waitForExit();
+    expectClean(exit);
+    expect(exit.report.http.refused).toBe(1);
+    expect(exit.report.http.lastRequestAfterMs).toBeGreaterThanOrEqual(199);
+    expect(exit.output).toContain('Raise delayMs (now 200)');
+  });
+
+  it('finishes a running request before any hook, and ends other connections without a reset', async () => {
+    const app = await start();
+    const idle = await rawSocket(app.port);
+    idle.write('GET /hello HTTP/1.1\r\nHost: a\r\n\r\n');
+    await once(idle, 'data');
+    const silent = await rawSocket(app.port);
+    const ends = [idle, silent].map((socket) => once(socket.resume(), 'close'));
+
+    const response = call(`${app.url}/slow/a`, { agent: keepAlive() });
+    await signalThenOpen(app, 'a');
+    expect(await response).toMatchObject({
+      status: 200,
+      body: 'done a',
+      headers: { connection: 'close' },
+    });
+    const exit = await app.waitForExit();
+    expectClean(exit);
+    expectOrder(exit, ['past a', 'after Http', 'destroy']);
+    expect(await Promise.all(ends)).toEqual([[false], [false]]);
+    expect(exit.report.http).toEqual({ refused: 0, lastRequestAfterMs: null });
+    expect(exit.output).not.toContain('Raise delayMs');
+  });
+
+  it.each([
+    ['inherited', 'handler'],
+    ['scoped', 'handler'],
+    ['intercepted', 'handler'],
+    ['guarded', 'guard'],
+    ['piped/1', 'pipe'],
+    ['middleware', 'middleware'],
+  ])('awaits /%s after its client has hung up', async (path, gate) => {
+    const app = await start();
+    const { request } = open(`${app.url}/${path}`);
+    request.end();
+    await app.saw(`at ${gate}`);
+    request.destroy();
+    expect(await call(`${app.url}/hello`)).toMatchObject({ body: 'in flight: 2' });
+    await signalThenOpen(app, gate);
+    const exit = await app.waitForExit();
+    expectClean(exit);
+    expectOrder(exit, ['past handler', 'after Http']);
+  });
+
+  it('answers pipelined requests, and is not held by those of a client that left', async () => {
+    const app = await start();
+    const [staying, leaving] = [await rawSocket(app.port), await rawSocket(app.port)];
+    const get = (id: string) => `GET /slow/${id} HTTP/1.1\r\nHost: a\r\n\r\n`;
+    staying.write(get('a') + get('b'));
+    leaving.write(get('c') + get('d'));
+    await Promise.all([app.saw('at b'), app.saw('at d')]);
+    leaving.destroy();
+    await signalThenOpen(app, 'a');
+    for (const gate of 'bcd') app.open(gate);
+    expect(await text(staying)).toMatch(/done a[^]*done b/);
+    expectClean(await app.waitForExit());
+  });
+
+  it('carries a slow upload and a slow download byte for byte', async () => {
+    const app = await start();
+    const bytes = randomBytes(2 << 20);
+    const upload = open(`${app.url}/upload`, {
+      method: 'POST',
+      headers: { 'content-type': 'application/octet-stream' },
+    });
+    upload.request.write(bytes.subarray(0, 1 << 20));
+    const download = open(`${app.url}/download`);
+    download.request.end();
+    await Promise.all([app.saw('uploading'), download.response]);
+    app.signal();
+    await app.saw('after Intake');
+
+    upload.request.end(bytes.subarray(1 << 20));
+    expect(await text(await upload.response)).toBe(sha256(bytes));
+    expect(sha256(await buffer(await download.response))).toBe(
+      sha256(Buffer.alloc(32 << 20, 'download')),
+    );
+    expectClean(await app.waitForExit());
+  });
+
+  it('ends @Sse streams cleanly at Intake, and awaits a streamed answer to a POST', async () => {
+    const app = await start();
+    const streams = [
+      open(`${app.url}/events`),
+      open(`${app.url}/guarded-events`),
+      open(`${app.url}/answer`, { method: 'POST' }),
+    ];
+    for (const { request } of streams) request.end();
+    const [events, guarded, answer] = streams.map(({ response }) => response);
+    await Promise.all([once(await events, 'readable'), app.saw('at answer')]);
+    await signalThenOpen(app, 'guard');
+
+    expect(await text(await events)).toMatch(/data: {"tick":0}\n[^]*\n$/);
+    expect((await guarded).headers['content-type']).toContain('text/event-stream');
+    await text(await guarded);
+    await app.saw('unsubscribed');
+    app.open('answer');
+    expect(await text(await answer)).toBe('data: first\n\ndata: last\n\n');
+    const exit = await app.waitForExit();
+    expectClean(exit);
+    expect(exit.output).not.toContain('ERROR');
+  });
+
+  it("names an overrunning request by its route's pattern alone", async () => {
+    const app = await start({ options: { phases: { http: { timeoutMs: 200 } } } });
+    open(`${app.url}/slow/s3cret?key=s3cret`).request.end();
+    await app.saw('at s3cret');
+    const exit = await app.stop();
+    expect(faults(exit)).toMatchObject([
+      { name: 'HTTP requests', pending: { count: 1, items: ['GET /slow/:id'] } },
+    ]);
+    expect(JSON.stringify(exit.report)).not.toContain('s3cret');
+  });
+
+  it('drains HTTPS, with a connection that never began its handshake', async () => {
+    const pem = join(tempFolder(), 'localhost.pem');
+    const args =
+      'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost -keyout';
+    execFileSync('openssl', [...args.split(' '), pem, '-out', pem], { stdio: 'ignore' });
+    const app = await start({ pem });
+    const url = app.url.replace('http', 'https');
+    await rawSocket(app.port);
+    const response = call(`${url}/slow/a`);
+    await app.saw('at a');
+    app.signal();
+    await app.saw('after Intake');
+    expect(await call(`${url}/hello`)).toMatchObject({ status: 503 });
+    app.open('a');
+    expect(await response).toMatchObject({ status: 200, body: 'done a' });
+    expectClean(await app.waitForExit());
+  });
+});
+
+describe('Fastify', () => {
+  it('drains HTTP/2, with an idle session and an event stream open', async () => {
+    const app = await fixture('http', { adapter: 'fastify', http2: true });
+    const session = () => {
+      const opened = connect(app.url).on('error', () => undefined);
+      defer(() => opened.destroy());
+      return opened;
+    };
+    await text(session().request({ ':path': '/hello' }));
+    const busy = session();
+    const goaway = once(busy, 'goaway');
+    const slow = text(busy.request({ ':path': '/slow/a' }));
+    // Before Nest 12, @Sse sets a header that HTTP/2 forbids.
+    const events = busy.request({ ':path': NEST_MAJOR >= 12 ? '/events' : '/hello' });
+    await Promise.all([once(events, 'readable'), app.saw('at a')]);
+    app.signal();
+    await Promise.all([goaway, text(events), app.saw('after Intake')]);
+
+    const [headers] = await once(session().request({ ':path': '/hello' }).resume(), 'response');
+    expect(headers[':status']).toBe(503);
+    app.open('a');
+    expect(await slow).toBe('done a');
+    expectClean(await app.waitForExit());
+  });
+
+  it('gates the second server that it opens for localhost', async () => {
+    const app = await fixture('http', {
+      adapter: 'fastify',
+      host: 'localhost',
+      options: { readinessPath: '/readyz' },
+    });
+    const second = `http://127.0.0.2:${app.port}`;
+    expect(await call(`${second}/readyz`)).toMatchObject({ status: 200 });
+    const response = call(`${second}/slow/a`);
+    await app.saw('at a');
+    app.signal();
+    await app.saw('after Intake');
+    expect(await call(`${second}/hello`)).toMatchObject({ status: 503 });
+    app.open('a');
+    expect(await response).toMatchObject({ status: 200 });
+    expectClean(await app.waitForExit());
+  });
+});
+
+it('warns when return503OnClosing would defeat the delay', async () => {
+  const app = await fixture('http', {
+    adapter: 'express',
+    appOptions: { return503OnClosing: true },
+    options: { delayMs: 100 },
+  });
+  expect(app.output.match(/return503OnClosing.*defeats delayMs/g)).toHaveLength(1);
+});
+
+describe('throttler storage', () => {
+  it.each([false, true])(
+    'serves the last request and hook, then quits (supplied client: %s)',
+    async (supplied) => {
+      const redis = await relay(process.env.REDIS_URL);
+      const app = await fixture(
+        'throttler',
+        { adapter: 'express', supplied },
+        { env: { ...keyspace().env, REDIS_URL: redis.url } },
+      );
+      const response = call(app.url);
+      await signalThenOpen(app, 'guard');
+      expect(await response).toMatchObject({
+        status: 200,
+        headers: { 'x-ratelimit-remaining': '9' },
+      });
+      expectClean(await app.waitForExit());
+      await redis.closed();
+      expect(redis.connections.map(({ lastBytes }) => String(lastBytes))).toEqual([
+        expect.stringMatching(/quit/i),
+      ]);
+    },
+  );
+});

@@ -1,0 +1,66 @@
+import { ClientProxyFactory, Transport } from '@nestjs/microservices';
+import { firstValueFrom } from 'rxjs';
+import { freePort } from '../scripts/free-port.js';
+import { expectClean, expectOrder, faults, fixture, said } from './support/apps';
+import { defer } from './support/cleanup';
+import { keyspace, redis, redisOptions } from './support/stores';
+
+async function setUp(name: string, config: object) {
+  const { env, prefix } = keyspace();
+  const options =
+    name === 'TCP'
+      ? { host: '127.0.0.1', port: await freePort() }
+      : redisOptions(process.env.REDIS_URL);
+  const transport = { transport: Transport[name], options };
+  const app = await fixture('microservice', { ...config, transport }, { env });
+  const client = ClientProxyFactory.create(transport);
+  defer(() => client.close());
+  await client.connect();
+  const send = (pattern: string, data = 0) =>
+    firstValueFrom(client.send(`${prefix}.${pattern}`, data));
+  // Before Nest 12, a Redis transport is ready before it has subscribed.
+  const admin = redis();
+  while (name === 'REDIS' && (await admin.pubsub('CHANNELS', `${prefix}.*`)).length < 3);
+  return { app, client, prefix, send };
+}
+
+describe.each(['TCP', 'REDIS'])('a microservice on %s', (name) => {
+  it.each([
+    ['standalone', undefined, 'SIGTERM'],
+    ['hybrid', 'express', 'SIGTERM'],
+    ['standalone, closed by the app', undefined, 'SIGWINCH'],
+  ])(
+    '%s finishes its handlers and replies, and a busy peer cannot hold it',
+    async (_kind, adapter, signal) => {
+      const { app, client, prefix, send } = await setUp(name, { adapter, unheld: true });
+      const size = name === 'TCP' ? 12 << 20 : 10;
+      const reply = send('slow', size);
+      client.emit(`${prefix}.event`, 0);
+      const pester = setInterval(() => send('busy').catch(() => undefined), 10);
+      defer(() => clearInterval(pester));
+      await Promise.all(['at request', 'at event', 'second handler', 'busy'].map(app.saw));
+      app.signal(signal);
+      await app.saw('after Http');
+
+      if (name === 'TCP') await expect(send('busy')).rejects.toMatchObject({ statusCode: 503 });
+      app.open('event');
+      await app.saw('past event');
+      app.open('request');
+      expect((await reply).length).toBe(size);
+      const exit = await app.waitForExit();
+      clearInterval(pester);
+      expectClean(exit);
+      expectOrder(exit, ['past event', 'past request', 'after Jobs', 'destroy']);
+      expect(said(exit).slice(said(exit).indexOf('after Jobs'))).not.toContain('busy');
+    },
+  );
+
+  it('names an event handler that overruns', async () => {
+    const { app, client, prefix } = await setUp(name, {
+      options: { phases: { jobs: { timeoutMs: 300 } } },
+    });
+    client.emit(`${prefix}.event`, 0);
+    await app.saw('at event');
+    expect(faults(await app.stop())).toMatchObject([{ pending: { items: [`${prefix}.event`] } }]);
+  });
+});

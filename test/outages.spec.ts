@@ -1,0 +1,153 @@
+import { Transport } from '@nestjs/microservices';
+import { freePort } from '../scripts/free-port.js';
+import { drains, faults, fixture, said, start } from './support/apps';
+import { call } from './support/http';
+import { sample } from './support/sample';
+import { keyspace, redisOptions, relay, stores } from './support/stores';
+
+const STATES = ['stopped', 'frozen'] as const;
+const SHORT = { SHUTDOWN_GRACE_MS: '4000', MODEL_MS: '500', PAYMENT_MS: '0' };
+
+/** The last step was reached, so the watchdog did not end it. */
+function expectEveryStepTried(exit) {
+  expect(exit.output).toMatch(/Shutdown (in)?complete/);
+  expect(drains(exit).at(-1).name).toBe('TypeORM data source default');
+}
+
+/** Only closers' own short caps were used, and not the window, which is ten minutes. */
+const LONG = { SHUTDOWN_GRACE_MS: '600000' };
+function expectOnlyClosersTimedOut(exit) {
+  // Socket.io's adapter leaves its commands unhandled, and they are rejected when it is cut off.
+  const causes = faults(exit).map(({ pending, error }) => pending?.items.join() ?? error.message);
+  for (const cause of causes)
+    expect(cause).toMatch(/^(an answer from Redis|Connection is closed\.)$/);
+}
+
+async function sampleBehindRelays(env: object) {
+  const scratch = await stores();
+  const [redis, postgres] = [
+    await relay(scratch.env.REDIS_URL),
+    await relay(scratch.env.DATABASE_URL),
+  ];
+  const app = await sample({
+    ...scratch.env,
+    REDIS_URL: redis.url,
+    DATABASE_URL: postgres.url,
+    ...env,
+  });
+  return { app, redis, postgres, ...scratch };
+}
+
+describe.each(STATES)('with Redis %s', (state) => {
+  it('an idle app does not wait for its deadline', async () => {
+    const { app, redis } = await sampleBehindRelays(LONG);
+    redis.become[state]();
+    const exit = await app.stop();
+    expectEveryStepTried(exit);
+    expectOnlyClosersTimedOut(exit);
+    if (state === 'frozen')
+      expect(faults(exit).map(({ name }) => name)).toEqual(
+        expect.arrayContaining(['throttler storage', 'Socket.io pub/sub']),
+      );
+  });
+
+  it('in mid-drain, the report names the job that is stuck, and the database is still written', async () => {
+    const { app, redis, sql } = await sampleBehindRelays({ ...SHORT, MODEL_MS: '1500' });
+    await call(`${app.url}/orders`, { json: { item: 'tea' } });
+    await app.waitForOutput('Summarising order 1');
+    app.signal();
+    await app.waitForOutput('Shutting down');
+    redis.become[state]();
+    const exit = await app.waitForExit();
+    expect(exit.code).toBe(1);
+    expectEveryStepTried(exit);
+    expect(faults(exit)[0]).toMatchObject({
+      name: 'BullMQ worker summaries',
+      pending: { items: ['summaries job 1'] },
+    });
+    expect(await sql('SELECT entry FROM audit')).toContainEqual({ entry: 'order 1 placed' });
+  });
+
+  it('app.close() leaves no handle open', async () => {
+    const redis = await relay(process.env.REDIS_URL);
+    const { env, queue } = keyspace();
+    const app = await fixture(
+      'bullmq',
+      { unheld: true },
+      { env: { ...env, REDIS_URL: redis.url } },
+    );
+    app.open('job');
+    await queue('work').add('job', {});
+    await app.saw('heard completed');
+    redis.become[state]();
+    const exit = await app.stop({ signal: 'SIGWINCH' });
+    expect(exit.code).toBe(0);
+    expect(said(exit)).toContain('closed');
+  });
+
+  it('a Redis microservice does not wait for its deadline', async () => {
+    const redis = await relay(process.env.REDIS_URL);
+    const transport = { transport: Transport.REDIS, options: redisOptions(redis.url) };
+    const app = await fixture(
+      'microservice',
+      { transport },
+      { env: { ...keyspace().env, ...LONG } },
+    );
+    redis.become[state]();
+    const exit = await app.stop();
+    expect(faults(exit).map(({ name }) => name)).toEqual(
+      state === 'frozen' ? ['ServerRedis close'] : [],
+    );
+    expect(said(exit)).toContain('destroy');
+  });
+});
+
+describe.each(STATES)('with PostgreSQL %s', (state) => {
+  it('an idle app ends', async () => {
+    const { app, postgres } = await sampleBehindRelays(SHORT);
+    await app.waitForOutput('Took the lead');
+    postgres.become[state]();
+    expectEveryStepTried(await app.stop());
+  });
+
+  it('in mid-drain, the report names what could not write, and the queues still close', async () => {
+    const { app, postgres } = await sampleBehindRelays({ ...SHORT, MODEL_MS: '1500' });
+    await call(`${app.url}/orders`, { json: { item: 'tea' } });
+    await app.waitForOutput('Summarising order 1');
+    app.signal();
+    await app.waitForOutput('Shutting down');
+    postgres.become[state]();
+    const exit = await app.waitForExit();
+    expect(exit.code).toBe(1);
+    expectEveryStepTried(exit);
+    expect(faults(exit).map(({ name }) => name)).toContain('AuditBuffer.onModuleDestroy');
+    expect(drains(exit)).toContainEqual(expect.objectContaining({ name: 'BullMQ queue notices' }));
+  });
+});
+
+describe('a server that was never reachable', () => {
+  it('Redis does not make an idle app wait for its deadline', async () => {
+    const { env } = await stores();
+    const app = await sample({
+      ...env,
+      ...LONG,
+      REDIS_URL: `redis://127.0.0.1:${await freePort()}`,
+    });
+    const exit = await app.stop();
+    expectEveryStepTried(exit);
+    expectOnlyClosersTimedOut(exit);
+  });
+
+  it('PostgreSQL holds up the boot, and the signal ends it', async () => {
+    const env = {
+      ...keyspace().env,
+      PORT: '0',
+      DATABASE_URL: `postgres://127.0.0.1:${await freePort()}/none`,
+    };
+    const app = await start([process.execPath, 'dist/apps/api/main.js'], {
+      env,
+      ready: 'Unable to connect to the database',
+    });
+    expect(await app.stop()).toMatchObject({ signal: 'SIGTERM' });
+  });
+});

@@ -1,0 +1,39 @@
+import { expectClean, expectOrder, faults, fixture, said } from './support/apps';
+
+describe('@nestjs/schedule', () => {
+  it.each(['cron', 'interval', 'timeout', 'dynamic'])(
+    'finishes a running %s tick',
+    async (slow) => {
+      const app = await fixture('schedule', { slow });
+      await app.saw(`at ${slow}`);
+      app.signal();
+      await app.saw('after Http');
+      app.open(slow);
+      const exit = await app.waitForExit();
+      expectClean(exit);
+      expect(said(exit).lastIndexOf(`past ${slow}`)).toBeLessThan(said(exit).indexOf('after Jobs'));
+      expectOrder(exit, ['after Jobs', 'destroy']);
+      expect(said(exit)).toContain(`past ${slow}`);
+    },
+  );
+
+  it('starts no tick after the signal', async () => {
+    const app = await fixture('schedule', { timeoutMs: 1_000, lingerMs: 1_500 });
+    await app.saw('tick by hand');
+    const events = said(await app.stop());
+    expect(
+      events.slice(events.indexOf('stopping')).filter((event) => event.startsWith('tick')),
+    ).toEqual([]);
+  });
+
+  it('names a tick that overruns', async () => {
+    const app = await fixture('schedule', {
+      slow: 'timeout',
+      options: { phases: { jobs: { timeoutMs: 200 } } },
+    });
+    await app.saw('at timeout');
+    expect(faults(await app.stop())).toMatchObject([
+      { name: 'schedule ticks', pending: { items: ['Tasks.timeout'] } },
+    ]);
+  });
+});

@@ -1,0 +1,136 @@
+import { once } from 'node:events';
+import { WebSocket } from 'ws';
+import { freePort } from '../scripts/free-port.js';
+import { expectClean, expectOrder, faults, fixture, said } from './support/apps';
+import { defer } from './support/cleanup';
+import { rawSocket } from './support/http';
+import { connected, next, socketClient } from './support/sockets';
+import { keyspace, relay } from './support/stores';
+
+describe('Socket.io', () => {
+  it.each([
+    { adapter: 'express', transport: 'websocket', event: 'slow' },
+    { adapter: 'express', transport: 'polling', event: 'guarded' },
+    { adapter: 'fastify', transport: 'polling', event: 'slow', namespace: 'chat' },
+    { adapter: 'fastify', transport: 'websocket', event: 'guarded', namespace: 'chat' },
+    { adapter: 'express', transport: 'polling', event: 'slow', hasOwnPort: true },
+  ])(
+    'acks a running handler, then drops the client so that it reconnects: %j',
+    async ({ transport, event, hasOwnPort, ...config }) => {
+      const ownPort = hasOwnPort ? await freePort() : undefined;
+      const app = await fixture('sockets', {
+        ...config,
+        ownPort,
+        slowDisconnect: true,
+        hold: 'Jobs',
+      });
+      const url = `http://127.0.0.1:${ownPort ?? app.port}/${config.namespace ?? ''}`;
+      const client = await connected(url, { transports: [transport] });
+      await rawSocket(ownPort ?? app.port);
+      const answer = client.emitWithAck(event);
+      await app.saw('at handler');
+      app.signal();
+      await app.saw('at hold');
+
+      const newcomer = socketClient(url, { transports: [transport] });
+      await next(newcomer, 'connect_error');
+      expect(newcomer.active).toBe(true);
+      expect(await client.emitWithAck('echo', 'still served')).toBe('still served');
+      const retrying = new Promise((resolve) => client.io.once('reconnect_attempt', resolve));
+      app.open('hold');
+      await app.saw('past hold');
+      app.open('handler');
+      expect(await answer).toBe('answer');
+      await Promise.all([retrying, app.saw('at disconnect')]);
+      app.open('disconnect');
+
+      const exit = await app.waitForExit();
+      expectClean(exit);
+      expectOrder(exit, ['past handler', 'past disconnect', 'destroy']);
+      expect(exit.report.http.refused).toBe(0);
+    },
+  );
+
+  it('dispatches no new event in its phase, and awaits a handler whose client has gone', async () => {
+    const app = await fixture('sockets', { adapter: 'express' });
+    const [leaving, staying] = [await connected(app.url), await connected(app.url)];
+    leaving.emit('slow');
+    await app.saw('at handler');
+    leaving.close();
+    app.signal();
+    await app.saw('after Jobs');
+    staying.emit('echo', 'too late');
+    await app.waitForOutput('waiting for socket handlers (Gateway.slow)');
+    app.open('handler');
+    const exit = await app.waitForExit();
+    expectClean(exit);
+    expect(said(exit)).not.toContain('echo too late');
+  });
+
+  it('is not held by an endless stream or a dead polling client', async () => {
+    const app = await fixture('sockets', { adapter: 'express' });
+    (await connected(app.url)).emit('watch');
+    await app.saw('watching');
+    expect((await fetch(`${app.url}/socket.io/?EIO=4&transport=polling`)).status).toBe(200);
+    expectClean(await app.stop());
+  });
+
+  it('drops the clients even when a handler overruns', async () => {
+    const app = await fixture('sockets', { adapter: 'express', options: { graceMs: 3_000 } });
+    const client = await connected(app.url, { transports: ['websocket'] });
+    client.emit('slow');
+    await app.saw('at handler');
+    const dropped = next(client, 'disconnect');
+    expect(faults(await app.stop())).toMatchObject([
+      { name: 'socket handlers', pending: { items: ['Gateway.slow'] } },
+    ]);
+    expect(await dropped).toBe('transport close');
+  });
+
+  it('quits both of its Redis clients', async () => {
+    const redis = await relay(process.env.REDIS_URL);
+    const app = await fixture(
+      'sockets',
+      { adapter: 'express', redis: true },
+      { env: { ...keyspace().env, REDIS_URL: redis.url } },
+    );
+    await connected(app.url);
+    expectClean(await app.stop());
+    await redis.closed();
+    expect(redis.connections.map(({ lastBytes }) => /quit\r\n$/i.test(String(lastBytes)))).toEqual([
+      true,
+      true,
+    ]);
+  });
+});
+
+describe('ws', () => {
+  async function connect(port: number) {
+    const client = new WebSocket(`ws://127.0.0.1:${port}`);
+    defer(() => client.on('error', () => undefined).terminate());
+    await once(client, 'open');
+    return client;
+  }
+
+  it.each([false, true])(
+    'replies, refuses newcomers, closes with 1001, and cuts a deaf client (own port: %s)',
+    async (hasOwnPort) => {
+      const ownPort = hasOwnPort ? await freePort() : undefined;
+      const app = await fixture('sockets', { adapter: 'express', ws: true, ownPort });
+      const port = ownPort ?? app.port;
+      const client = await connect(port);
+      (await connect(port)).pause();
+      client.send(JSON.stringify({ event: 'slow' }));
+      await app.saw('at handler');
+      app.signal();
+      await app.saw('after Jobs');
+
+      await expect(connect(port)).rejects.toThrow('503');
+      const [reply, closed] = [once(client, 'message'), once(client, 'close')];
+      app.open('handler');
+      expect(String((await reply)[0])).toBe('"answer"');
+      expect((await closed)[0]).toBe(1001);
+      expectClean(await app.waitForExit());
+    },
+  );
+});

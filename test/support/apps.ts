@@ -1,0 +1,82 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import type { ShutdownReport } from 'nestjs-drain';
+import { startApp } from 'nestjs-drain/testing';
+import { defer } from './cleanup';
+
+/** scripts/versions.js points these at other installs and other versions of Node. */
+const FIXTURES = process.env.DRAIN_FIXTURES ?? resolve('build/fixtures');
+export const NODE = process.env.DRAIN_NODE ?? process.execPath;
+export const NEST_MAJOR = Number(process.env.DRAIN_NEST ?? 12);
+
+export const ADAPTERS = ['express', 'fastify'];
+
+export function tempFolder() {
+  const folder = mkdtempSync(join(tmpdir(), 'drain-spec-'));
+  defer(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+export const fixturePath = (name: string) => join(FIXTURES, `${name}.js`);
+
+export async function start(command: string[], options: Parameters<typeof startApp>[1]) {
+  const env = {
+    KUBERNETES_SERVICE_HOST: '',
+    SHUTDOWN_GRACE_MS: '',
+    SHUTDOWN_DELAY_MS: '',
+    ...options.env,
+  };
+  const app = await startApp(command, { ...options, env });
+  defer(() => app.kill());
+  return app;
+}
+
+/** Starts a fixture. `config` reaches it as JSON; see fixtures/harness.ts for the other side. */
+export async function fixture(
+  name: string,
+  config = {},
+  { env = {}, ready = 'ready', wrapper = [] } = {},
+) {
+  const gates = tempFolder();
+  const app = await start([...wrapper, NODE, fixturePath(name)], {
+    ready: `@ ${ready}`,
+    env: { ...env, FIXTURE: JSON.stringify({ ...config, gates }) },
+  });
+  const port = Number(/@ ready (\d+)/.exec(app.output)?.[1]);
+  return Object.assign(app, {
+    port,
+    url: `http://127.0.0.1:${port}`,
+    /** Waits until the fixture has said this. */
+    saw: (event: string) => app.waitForOutput(`@ ${event}\n`),
+    /** Lets the fixture past `gate(name)`. */
+    open: (gate: string) => writeFileSync(join(gates, gate), ''),
+  });
+}
+
+export type Fixture = Awaited<ReturnType<typeof fixture>>;
+
+/** All that a fixture said, in order. */
+export const said = ({ output }: { output: string }) =>
+  [...output.matchAll(/^@ (.*)$/gm)].map((match) => match[1]);
+
+/** Asserts that each of these was said exactly once, and in this order. */
+export function expectOrder(exit: { output: string }, events: string[]) {
+  expect(said(exit).filter((event) => events.includes(event))).toEqual(events);
+}
+
+export const drains = ({ report }: { report?: ShutdownReport }) =>
+  report.phases.flatMap((phase) => phase.drains);
+export const faults = (exit: { report?: ShutdownReport }) =>
+  drains(exit).filter(({ status }) => status !== 'done');
+
+export function expectClean(exit: {
+  code: number;
+  output: string;
+  report?: ShutdownReport;
+  survivors: number[];
+}) {
+  if (exit.code !== 0) throw new Error(`Exit code ${exit.code}:\n${exit.output.slice(-3_000)}`);
+  expect(exit).toMatchObject({ report: { ok: true }, survivors: [] });
+  expect(exit.output).not.toMatch(/is missing, so what depends on it|ERROR \[Shutdown\]/);
+}

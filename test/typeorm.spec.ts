@@ -1,0 +1,100 @@
+import { expectClean, faults, fixture } from './support/apps';
+import { relay, stores, TERMINATE } from './support/stores';
+
+async function setUp(config: object) {
+  const { env, sql } = await stores();
+  const postgres = await relay(env.DATABASE_URL);
+  const app = await fixture('typeorm', config, { env: { DATABASE_URL: postgres.url } });
+  const rows = async () =>
+    (await sql('SELECT value FROM rows ORDER BY value')).map(({ value }) => value);
+  return { app, postgres, rows };
+}
+
+describe('TypeORM', () => {
+  it.each([false, true])(
+    'closes every data source properly, after all else (imported last: %s)',
+    async (importLast) => {
+      const { app, postgres, rows } = await setUp({
+        importLast,
+        lastWrite: true,
+        closesItself: true,
+        idleRunner: true,
+      });
+      const exit = await app.stop();
+      expectClean(exit);
+      expect(await rows()).toEqual(['main', 'reports']);
+      const last = exit.report.phases.at(-1).drains.map(({ name }) => name);
+      expect(last.sort()).toEqual([
+        'TypeORM data source default',
+        'TypeORM data source reports',
+        'Writer.lastWrite',
+      ]);
+      await postgres.closed();
+      expect(postgres.connections.map(({ lastBytes }) => lastBytes)).toEqual(
+        postgres.connections.map(() => TERMINATE),
+      );
+    },
+  );
+
+  it('waits for an open transaction', async () => {
+    const { app, rows } = await setUp({ transaction: true });
+    await app.saw('at transaction');
+    app.signal();
+    await app.saw('last drain');
+    app.open('transaction');
+    expectClean(await app.waitForExit());
+    expect(await rows()).toEqual(['first half', 'second half']);
+  });
+
+  it('rolls back an abandoned transaction whole, even with a waiter on a pool of one', async () => {
+    const { app, rows } = await setUp({ transaction: true, poolSize: 1 });
+    await app.saw('at transaction');
+    const exit = await app.stop();
+    expect(faults(exit)).toMatchObject([
+      {
+        name: 'TypeORM data source default',
+        pending: { items: expect.arrayContaining(['an open transaction']) },
+      },
+    ]);
+    expect(await rows()).toEqual([]);
+  });
+
+  it('gives up on a raw client that is never returned', async () => {
+    const { app } = await setUp({
+      rawClient: true,
+      options: { phases: { database: { timeoutMs: 1_000 } } },
+    });
+    expect(faults(await app.stop())).toMatchObject([
+      { status: 'timed-out', pending: { items: ['the connection pool to end'] } },
+    ]);
+  });
+});
+
+it('a job that overruns inside a transaction is rolled back, and run again', async () => {
+  const { env, sql, queue } = await stores();
+  await sql('CREATE TABLE rows (value text)');
+  const job = await queue('transfers').add('transfer', {});
+  const first = await fixture('transaction-job', { options: { graceMs: 3_000 } }, { env });
+  await first.saw('at transaction');
+  const exit = await first.stop();
+  expect(exit.code).toBe(1);
+  expect(faults(exit).flatMap(({ pending }) => pending.items)).toEqual([
+    'transfers job 1',
+    'an open transaction',
+  ]);
+  expect(await sql('SELECT * FROM rows')).toEqual([]);
+
+  const second = await fixture('transaction-job', {}, { env });
+  await second.saw('at transaction');
+  second.open('transaction');
+  expectClean(await second.stop());
+  expect(await sql('SELECT value FROM rows ORDER BY 1')).toEqual([
+    { value: 'credit' },
+    { value: 'debit' },
+  ]);
+  expect(await queue('transfers').getJob(job.id)).toMatchObject({
+    attemptsMade: 1,
+    stalledCounter: 0,
+    finishedOn: expect.any(Number),
+  });
+});
