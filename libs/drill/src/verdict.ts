@@ -148,26 +148,29 @@ function judgeRequests(
     (one) => !isWrongAnyway(one) && one.sentAt >= 0 && REFUSALS.includes(one.outcome),
   );
   const cut = failed.filter((one) => !isWrongAnyway(one) && !late.includes(one));
-  const outcomes = (some: Sent[]): string => Object.keys(tally(some)).join(', ');
+  const outcomes = (some: Sent[]): string =>
+    Object.entries(tally(some))
+      .map(([outcome, count]) => `${count} with ${outcome}`)
+      .join(', ');
   const setDelay = `Set delayMs to ${Math.ceil((lagMs * 1.2) / 500) * 500} or more.`;
 
   const failures: Failure[] = [
     {
       kind: 'bad-answers',
-      cause: `${wrong.length} requests failed in a way that began before the signal (${outcomes(wrong)}).`,
+      cause: `Requests were failing before the signal: ${outcomes(wrong)}.`,
       fix: 'Check --url, --method, --header and --body, or lower --rate.',
     },
     {
       kind: 'cut-requests',
-      cause: `${cut.length} running requests were cut or failed (${outcomes(cut)}).`,
+      cause: `Running requests were cut or failed: ${outcomes(cut)}.`,
       fix: report
         ? 'Raise graceMs if they need longer, and check what closes before Phase.Http.'
         : ADD_MODULE,
     },
     {
       kind: 'late-traffic',
-      cause: `${late.length} requests that came after the signal were refused (${outcomes(late)}).`,
-      fix: report ? setDelay : `${ADD_MODULE} ${setDelay}`,
+      cause: `Late requests were refused: ${outcomes(late)}.`,
+      fix: report ? setDelay : `Import ShutdownModule. ${setDelay}`,
     },
   ];
   return failures.filter((_failure, index) => [wrong, cut, late][index]?.length);

@@ -1,0 +1,98 @@
+// Tests the packed package in separate installs of each supported Nest, on each supported Node.
+// Arguments choose among the parts: package, 12, 11, 10.
+import { execFileSync } from 'node:child_process';
+import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { buildFixtures } from '../test/support/build-fixtures.js';
+import { installFromConda, PROGRAMS_FOLDER } from './programs.js';
+import { ROOT, run } from './run.js';
+import { createProject, ours } from './user-project.js';
+
+const INSTALLS = JSON.parse(readFileSync(join(ROOT, 'test/installs.json'), 'utf8'));
+const NODES = ['20', '22', '24'];
+/** Each install runs all of these on one Node, and those that match SHORT on the other two. */
+const CORE =
+  'hooks endings http bullmq resumable sockets microservices schedule typeorm telemetry pid-file';
+const SHORT =
+  'runs drains, hooks|finishes a running request|every kind of worker.*false|goes back to its place|a second instance by';
+const FOR_FIXTURES =
+  'pg pino socket.io @socket.io/redis-adapter @nestjs/throttler @nest-lab/throttler-storage-redis ' +
+  '@opentelemetry/api @opentelemetry/sdk-trace-node @opentelemetry/exporter-trace-otlp-http jest @types/jest';
+
+function nodeOf(major) {
+  if (process.versions.node.startsWith(`${major}.`)) return process.execPath;
+  const prefix = join(PROGRAMS_FOLDER, `node-${major}`);
+  if (!existsSync(join(prefix, 'bin/node'))) installFromConda(prefix, `nodejs=${major}`);
+  return join(prefix, 'bin/node');
+}
+
+function checkPackage(folder, tarball) {
+  run('publint', ['--strict', tarball]);
+  run('attw', ['--quiet', tarball]);
+  const sources = { 11: tarball, 12: `git+${pathToFileURL(ROOT).href.replace(/\/$/, '')}` };
+  for (const [nest, source] of Object.entries(sources)) {
+    console.error(
+      `\n== No optional peer, Nest ${nest}, from ${source === tarball ? 'npm pack' : 'git'}`,
+    );
+    const { type, dependencies: all } = INSTALLS[nest];
+    const names = ['@nestjs/core', '@nestjs/common', '@nestjs/platform-express'];
+    const dependencies = Object.fromEntries(names.map((name) => [name, all[name]]));
+    const project = join(folder, `bare-${nest}`);
+    const inProject = createProject(
+      project,
+      source,
+      { type, dependencies },
+      { skipLibCheck: false },
+    );
+    if (existsSync(join(project, 'node_modules/bullmq')))
+      throw new Error('An optional peer was installed');
+    inProject(process.execPath, ['out/check.js']);
+    execFileSync('node_modules/.bin/nestjs-drain', ['drill', '--help'], { cwd: project });
+  }
+}
+
+function checkInstall(folder, tarball, nest) {
+  const { type, node, dependencies } = INSTALLS[nest];
+  const project = join(folder, `nest-${nest}`);
+  const { overrides } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
+  const inProject = createProject(project, tarball, {
+    type,
+    overrides: {
+      '@nest-lab/throttler-storage-redis': overrides['@nest-lab/throttler-storage-redis'],
+    },
+    dependencies: { ...ours(FOR_FIXTURES), 'ts-jest': '^29.4.0', ...dependencies },
+  });
+  console.error(`\n== A user's Jest suite, Nest ${nest}`);
+  const NODE_OPTIONS = type === 'module' ? '--experimental-vm-modules' : '';
+  inProject('timeout', ['120', 'node_modules/.bin/jest', '--runInBand'], { NODE_OPTIONS });
+
+  buildFixtures(join(project, 'fixtures'), type);
+  for (const major of NODES) {
+    console.error(`\n== Nest ${nest} on Node ${major}`);
+    const env = {
+      ...process.env,
+      DRAIN_FIXTURES: join(project, 'fixtures'),
+      DRAIN_NEST: nest,
+      DRAIN_NODE: nodeOf(major),
+    };
+    const specs = CORE.split(' ').map((name) => `test/${name}.spec.ts`);
+    run('jest', [...specs, ...(major === node ? [] : ['-t', SHORT])], { env });
+  }
+}
+
+const parts = process.argv.length > 2 ? process.argv.slice(2) : ['package', '12', '11', '10'];
+const folder = mkdtempSync(join(tmpdir(), 'nestjs-drain-installs-'));
+try {
+  const packed = execFileSync('npm', ['pack', '--silent', '--pack-destination', folder], {
+    cwd: ROOT,
+  });
+  const tarball = join(folder, String(packed).trim().split('\n').at(-1));
+  for (const part of parts) {
+    if (part === 'package') checkPackage(folder, tarball);
+    else checkInstall(folder, tarball, part);
+  }
+} finally {
+  rmSync(folder, { recursive: true, force: true });
+}

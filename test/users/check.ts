@@ -1,0 +1,12 @@
+import { deepStrictEqual } from 'node:assert';
+import { startApp } from 'nestjs-drain/testing';
+
+async function check(): Promise<void> {
+  const app = await startApp([process.execPath, 'out/main.js'], { ready: ' now' });
+  const [, url] = await app.waitForOutput(/at (http\S+) now/);
+  const answer = fetch(url).then((response) => response.text());
+  await app.waitForOutput('request arrived');
+  const { code, report } = await app.stop();
+  deepStrictEqual([await answer, code, report?.ok], ['answered', 0, true]);
+}
+void check();
