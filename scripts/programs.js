@@ -6,7 +6,6 @@ const PACKAGES = {
   'redis-server': { apt: 'redis-server', conda: 'redis-server' },
   initdb: { apt: 'postgresql', conda: 'postgresql' },
   haproxy: { apt: 'haproxy', conda: 'haproxy' },
-  'docker-compose': { conda: 'docker-compose' },
 };
 const DEBIAN_POSTGRESQL = '/usr/lib/postgresql';
 export const PROGRAMS_FOLDER = join(ROOT, 'build/programs');
@@ -32,7 +31,7 @@ export function installFromConda(prefix, name) {
 export function ensureProgram(name) {
   if (findProgram(name)) return findProgram(name);
   const { apt, conda } = PACKAGES[name];
-  if (apt && isRoot && findProgram('apt-get')) {
+  if (isRoot && findProgram('apt-get')) {
     // The last two keep the packages from starting their system-wide services.
     const env = {
       ...process.env,
@@ -50,9 +49,7 @@ export function ensureProgram(name) {
       process.platform === 'darwin'
         ? `brew install ${missing.replace('-server', '')}`
         : `sudo apt-get install -y ${missing}`;
-    throw new Error(
-      `${name} is missing. ${apt ? `Install it with:\n  ${line}` : 'Install it, or micromamba.'}`,
-    );
+    throw new Error(`${name} is missing. Install it with:\n  ${line}`);
   }
   return findProgram(name);
 }

@@ -13,6 +13,7 @@ const NOBODY = { uid: 65534, gid: 65534 };
 
 export class Services {
   #stops = [];
+  #servers = [];
 
   async redis() {
     const port = await freePort();
@@ -40,6 +41,10 @@ export class Services {
     return `postgres://postgres@127.0.0.1:${port}/postgres`;
   }
 
+  signal(name) {
+    for (const server of this.#servers) server.kill(name);
+  }
+
   async stop() {
     for (const stop of this.#stops.splice(0).reverse()) await stop();
   }
@@ -56,6 +61,7 @@ export class Services {
       stdio: ['ignore', 'pipe', 'pipe'],
     });
     const exited = once(server, 'exit');
+    this.#servers.push(server);
     // To both servers, SIGINT means "stop now, without waiting for clients".
     this.#stops.push(() => server.kill('SIGINT') && exited);
     let output = '';

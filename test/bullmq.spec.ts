@@ -105,6 +105,23 @@ describe('running jobs', () => {
     expect(await job()).toMatchObject({ state: 'completed' });
   });
 
+  it('awaits a job that a provided worker took before init', async () => {
+    const { env, queue } = keyspace();
+    const job = await queue('provided').add('early', {});
+    const app = await fixture(
+      'bullmq',
+      { provided: true, slowFactory: true },
+      { env, ready: 'at early' },
+    );
+    app.open('factory');
+    await app.waitForOutput('@ ready');
+    app.signal();
+    await app.waitForOutput('waiting for BullMQ worker provided');
+    app.open('early');
+    expectClean(await app.waitForExit());
+    expect(await job.getState()).toBe('completed');
+  });
+
   it('drains an app whose workers were never registered', async () => {
     expectClean(await (await setUp({ manual: 'never' })).app.stop());
   });

@@ -4,6 +4,7 @@ import { Module } from '@nestjs/common';
 import { ScheduleModule } from '@nestjs/schedule';
 import { ThrottlerModule } from '@nestjs/throttler';
 import { TypeOrmModule } from '@nestjs/typeorm';
+import { Redis } from 'ioredis';
 import { AuditBuffer } from './audit/audit.buffer.js';
 import { config } from './config.js';
 import { CreateTables } from './create-tables.js';
@@ -24,9 +25,9 @@ import { SummariesProcessor } from './orders/summaries.processor.js';
     ThrottlerModule.forRootAsync({
       useFactory: () => ({
         throttlers: [{ ttl: 60_000, limit: config.requestsPerMinute }],
-        storage: new ThrottlerStorageRedisService(config.redisUrl, {
-          keyPrefix: `${config.redisPrefix}:`,
-        }),
+        storage: new ThrottlerStorageRedisService(
+          new Redis(config.redisUrl, { keyPrefix: `${config.redisPrefix}:` }),
+        ),
       }),
     }),
     ScheduleModule.forRoot(),

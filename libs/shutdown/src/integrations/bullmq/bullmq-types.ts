@@ -25,13 +25,14 @@ export interface Worker extends Closable {
   readonly opts: {
     maxStalledCount?: number;
     maxStartedAttempts?: number;
-    connection?: { status?: string; connect?(): Promise<unknown> };
+    connection?: { ping?(): Promise<unknown>; connect?(): Promise<unknown> };
   };
   run(): Promise<void>;
   emit(event: 'error', error: unknown): void;
   cancelAllJobs?(reason: string): void;
   /** The rest is private or protected. */
   processorAcceptsSignal: boolean;
+  readonly lockManager?: { getActiveJobCount(): number };
   readonly childPool?: { retained: Record<string, { kill(signal: string): Promise<void> }> };
   /** Runs a job and records its result. */
   processJob(job: Job, token: string, ...rest: unknown[]): Promise<unknown>;

@@ -67,6 +67,11 @@ export class DrainedWorker {
     return this.isAwaited && Boolean(this.worker.opts.maxStartedAttempts);
   }
 
+  /** A worker that is a provider starts before init, so BullMQ may know of a job that we do not. */
+  private get isBusy(): boolean {
+    return this.running.size > 0 || Boolean(this.worker.lockManager?.getActiveJobCount());
+  }
+
   pending(): string[] {
     return [...new Set([...this.cutShort, ...this.running.names()])];
   }
@@ -100,7 +105,7 @@ export class DrainedWorker {
     do {
       await this.running.idle();
       await within(clock, Math.min(LAST_FETCH_CAP_MS, budgetMs / 2), this.finishedFetching);
-    } while (this.running.size > 0);
+    } while (this.isAwaited && this.isBusy);
     cancel();
     this.isAwaited = false;
     if (this.cutShort.size > 0) throw new Overrun(this.pending());
@@ -119,7 +124,7 @@ export class DrainedWorker {
   async close(timeUp: AbortSignal): Promise<void> {
     this.stopFetching();
     this.allowClose?.();
-    if (this.running.size > 0) return;
+    if (this.isBusy) return;
     timeUp.onabort = () => cutConnections(this.worker);
     await this.closing;
   }
@@ -130,7 +135,7 @@ export class DrainedWorker {
     if (runs.length === 0) return;
     // The app may have shared its connection with the worker, and closed it by now.
     const { connection } = this.worker.opts;
-    if (connection?.status === 'end') await connection.connect?.();
+    await connection?.ping?.().catch(() => connection.connect?.());
     const children = Object.values(this.worker.childPool?.retained ?? {});
     await Promise.all(children.map((child) => child.kill('SIGKILL')));
     if (this.mayRerun) await Promise.all(runs.map((run) => this.moveToWait(run)));

@@ -1,0 +1,83 @@
+// A minimal app, stock or with ShutdownModule. Decorators are applied by hand, as this is plain JS.
+import 'reflect-metadata';
+import { Controller, Get, Module } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+
+const config = JSON.parse(process.argv[2]);
+const drain = config.drain && (await import('nestjs-drain'));
+const root = {
+  imports: drain ? [drain.ShutdownModule.forRoot({ readinessPath: '/readyz' })] : [],
+  controllers: [],
+  providers: [],
+};
+let done = 0;
+
+class Hello {
+  get() {
+    done++;
+    return 'hello';
+  }
+}
+Get()(Hello.prototype, 'get', Object.getOwnPropertyDescriptor(Hello.prototype, 'get'));
+Controller()(Hello);
+root.controllers.push(Hello);
+
+for (let index = 0; index < (config.providers ?? 0); index++) {
+  root.providers.push({
+    provide: `provider ${index}`,
+    useClass: class {
+      onModuleDestroy() {}
+    },
+  });
+}
+
+if (config.queue) {
+  const { BullModule, Processor, WorkerHost } = await import('@nestjs/bullmq');
+  class Jobs extends WorkerHost {
+    async process(job) {
+      if (job.data.ids)
+        await app.get(drain.ResumableJobs).forEach(job, job.data.ids, () => undefined);
+      done++;
+    }
+  }
+  Processor(config.queue, { concurrency: 10 })(Jobs);
+  root.providers.push(Jobs);
+  root.imports.push(
+    BullModule.forRoot({ connection: { url: process.env.REDIS_URL }, prefix: config.prefix }),
+    BullModule.registerQueue({ name: config.queue }),
+  );
+}
+
+if (config.gateway) {
+  const { WebSocketGateway } = await import('@nestjs/websockets');
+  class Gateway {
+    async handleDisconnect() {}
+  }
+  WebSocketGateway()(Gateway);
+  root.providers.push(Gateway);
+}
+
+class Root {}
+Module(root)(Root);
+const adapter =
+  config.adapter === 'fastify'
+    ? [new (await import('@nestjs/platform-fastify')).FastifyAdapter()]
+    : [];
+const app = await NestFactory.create(Root, ...adapter);
+app.enableShutdownHooks();
+await app.listen(0, '127.0.0.1');
+
+let asked = 0;
+process.on('SIGWINCH', () => {
+  if (config.collect) globalThis.gc();
+  const { user, system } = process.cpuUsage();
+  console.log(
+    'answer',
+    ++asked,
+    JSON.stringify({ done, cpuS: (user + system) / 1e6, heap: process.memoryUsage().heapUsed }),
+  );
+});
+console.log(
+  'ready',
+  JSON.stringify({ port: app.getHttpServer().address().port, bootMs: performance.now() }),
+);

@@ -1,0 +1,132 @@
+// Restarts two instances of the sample in turn behind HAProxy, under load, and counts the losses.
+import { Agent, request } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Redis } from 'ioredis';
+import { io } from 'socket.io-client';
+import { freePort } from '../scripts/free-port.js';
+import { createScratch } from '../scripts/scratch.js';
+import { startHaproxy } from './haproxy.js';
+import { openQueue } from './load.js';
+import { sample } from './support.js';
+
+const SOCKETS = 10;
+const MAX_REQUESTS = 100_000;
+/** Long enough for BullMQ's stall check to recover a job that was cut. */
+const SETTLE_MS = 100_000;
+const SETTINGS = {
+  SHUTDOWN_DELAY_MS: '1500',
+  PAYMENT_MS: '50',
+  MODEL_MS: '100',
+  REQUESTS_PER_MINUTE: '1000000',
+};
+
+function startTraffic(url, rate) {
+  const agent = new Agent({ keepAlive: true });
+  const answers = [];
+  const post = () =>
+    new Promise((resolve) => {
+      const options = { agent, method: 'POST', headers: { 'content-type': 'application/json' } };
+      const fail = () => resolve(false);
+      request(`${url}/orders`, options, (response) =>
+        response
+          .on('error', fail)
+          .on('end', () => resolve(response.statusCode === 201))
+          .resume(),
+      )
+        .on('error', fail)
+        .end('{"item":"tea"}');
+    });
+  const timer = setInterval(
+    () => answers.length < MAX_REQUESTS && answers.push(post()),
+    1_000 / rate,
+  );
+  return {
+    answers,
+    async stop() {
+      clearInterval(timer);
+      const all = await Promise.all(answers);
+      agent.destroy();
+      return { requests: all.length, failedRequests: all.filter((ok) => !ok).length };
+    },
+  };
+}
+
+async function waitFor(isDone) {
+  for (const endsAt = Date.now() + SETTLE_MS; Date.now() < endsAt && !(await isDone());)
+    await sleep(100);
+}
+
+/** Each order must end as exactly one notice, by way of two jobs that each ran once. */
+async function countJobs({ name, sql }) {
+  const queues = ['summaries', 'notices'].map((queue) => openQueue(queue, name));
+  const isEmpty = async (queue) => (await queue.getJobCountByTypes('waiting', 'active')) === 0;
+  await waitFor(async () => (await isEmpty(queues[0])) && isEmpty(queues[1]));
+
+  const redis = new Redis(process.env.REDIS_URL);
+  const counts = { failedJobs: 0, stalledJobs: 0 };
+  for (const queue of queues) {
+    counts.failedJobs += await queue.getFailedCount();
+    const ids = await queue.getRanges(['completed', 'failed', 'active', 'waiting']);
+    const stalls = await Promise.all(ids.map((id) => redis.hget(queue.toKey(id), 'stc')));
+    counts.stalledJobs += stalls.filter(Number).length;
+  }
+  await Promise.all([redis.quit(), ...queues.map((queue) => queue.close())]);
+  const [rows] = await sql(`
+    SELECT count(*) FILTER (WHERE sent = 0)::int AS "lostJobs", count(*) FILTER (WHERE sent > 1)::int AS "repeatedJobs"
+    FROM (SELECT count(order_id) AS sent FROM orders LEFT JOIN notices ON order_id = id GROUP BY id) AS each`);
+  return { ...counts, ...rows };
+}
+
+/** `pausesMs` has the wait before each restart. Traffic goes on until `minRequests` are sent. */
+export async function rollingDeploy({
+  main,
+  checkPath = '/readyz',
+  env,
+  pausesMs,
+  rate,
+  minRequests = 0,
+}) {
+  const scratch = await createScratch();
+  const ports = [await freePort(), await freePort()];
+  const start = (port) => sample({ ...scratch.env, ...SETTINGS, ...env, PORT: String(port) }, main);
+  let apps = [];
+  let sockets = [];
+  let haproxy, traffic;
+  try {
+    apps = await Promise.all(ports.map(start));
+    haproxy = await startHaproxy(ports, checkPath);
+    sockets = Array.from({ length: SOCKETS }, () =>
+      io(haproxy.url, {
+        transports: ['websocket'],
+        forceNew: true,
+        reconnectionDelay: 100,
+        reconnectionDelayMax: 500,
+      }),
+    );
+    traffic = startTraffic(haproxy.url, rate);
+
+    const exits = [];
+    for (const [restart, pauseMs] of pausesMs.entries()) {
+      const slot = restart % 2;
+      await sleep(pauseMs);
+      exits.push(await apps[slot].stop().catch(() => apps[slot].kill()));
+      apps[slot] = await start(ports[slot]);
+      await haproxy.untilUp(ports[slot]);
+    }
+    await waitFor(
+      () => traffic.answers.length >= minRequests && sockets.every(({ connected }) => connected),
+    );
+    return {
+      ...(await traffic.stop()),
+      ...(await countJobs(scratch)),
+      lostSockets: sockets.filter(({ connected }) => !connected).length,
+      exitsWith0: exits.filter(({ code }) => code === 0).length,
+      killed: exits.filter(({ signal }) => signal === 'SIGKILL').length,
+    };
+  } finally {
+    await traffic?.stop();
+    sockets.forEach((socket) => socket.close());
+    await Promise.all([haproxy?.stop(), ...apps.map((app) => app.kill())]);
+    await scratch.remove();
+  }
+}

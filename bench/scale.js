@@ -1,0 +1,143 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Redis } from 'ioredis';
+import { io } from 'socket.io-client';
+import { removeKeys } from '../scripts/scratch.js';
+import { addNoOps, hammer, openQueue } from './load.js';
+import { benchApp, median, ms, repeat, result } from './support.js';
+
+const PREFIX = `drain_bench_${process.pid}`;
+/** Ten times the input may take this many times as long. */
+const LINEAR = 12;
+
+function linear(what, small, large) {
+  result(what, `${ms(small)} and ${ms(large)}`, `${LINEAR} times or less`, large <= LINEAR * small);
+}
+
+/** Stock, stock again as the control, and the module take turns, so that drift hits all alike. */
+async function bootAndExit(providers) {
+  const once = async (drain) => {
+    const app = await benchApp({ providers, drain });
+    return { bootMs: app.bootMs, exitMs: (await app.stop()).durationMs };
+  };
+  const rounds = await repeat(21, async () => ({
+    stock: await once(false),
+    ours: await once(true),
+    control: await once(false),
+  }));
+  const of = (who, what) => median(rounds.map((round) => round[who][what]));
+  const bootRatio = (who) => median(rounds.map((round) => round[who].bootMs / round.stock.bootMs));
+  const measured = `${bootRatio('ours').toFixed(3)} (${ms(of('ours', 'bootMs'))}, stock ${ms(of('stock', 'bootMs'))}); control ${bootRatio('control').toFixed(3)}`;
+  if (providers > 0)
+    result(
+      `Boot with ${providers} providers, against stock`,
+      measured,
+      '1.05 or less',
+      bootRatio('ours') <= 1.05,
+    );
+  return of;
+}
+
+export async function boot() {
+  const idle = await bootAndExit(0);
+  const [ours, stock] = [idle('ours', 'exitMs'), idle('stock', 'exitMs')];
+  result(
+    'Idle signal to exit',
+    `${ms(ours)}, stock ${ms(stock)}; control ${ms(idle('control', 'exitMs'))}`,
+    'within 20 ms of stock',
+    ours - stock <= 20,
+  );
+  const [small, large] = [await bootAndExit(500), await bootAndExit(5_000)];
+  linear('Boot with 500 and 5 000 providers', small('ours', 'bootMs'), large('ours', 'bootMs'));
+  linear('Shutdown with 500 and 5 000 hooks', small('ours', 'exitMs'), large('ours', 'exitMs'));
+}
+
+async function drainSockets(count) {
+  const app = await benchApp({ drain: true, gateway: true });
+  const connect = () => {
+    const client = io(`http://127.0.0.1:${app.port}`, {
+      transports: ['websocket'],
+      forceNew: true,
+      reconnection: false,
+    });
+    return new Promise((resolve, reject) =>
+      client.on('connect', resolve).on('connect_error', reject),
+    );
+  };
+  await repeat(count / 100, () => Promise.all(Array.from({ length: 100 }, connect)));
+  const { code, durationMs, output } = await app.stop();
+  if (code !== 0) throw new Error(output);
+  return durationMs;
+}
+
+export async function sockets() {
+  linear(
+    'Drain of 500 and 5 000 sockets',
+    median(await repeat(3, () => drainSockets(500))),
+    median(await repeat(3, () => drainSockets(5_000))),
+  );
+}
+
+export async function memory() {
+  const app = await benchApp({
+    drain: true,
+    collect: true,
+    adapter: 'fastify',
+    queue: 'memory',
+    prefix: PREFIX,
+  });
+  const queue = openQueue('memory', PREFIX);
+  const heaps = await repeat(10, async () => {
+    await hammer(app.port, { count: 100_000 });
+    await addNoOps(queue, 10_000);
+    for (
+      let check = 0;
+      check < 600 && (await queue.getJobCountByTypes('waiting', 'active')) > 0;
+      check++
+    )
+      await sleep(100);
+    return app.ask();
+  });
+  await Promise.all([app.kill(), queue.close()]);
+  await removeKeys(PREFIX);
+  const [first, last] = [heaps[0], heaps.at(-1)].map(({ heap }) => heap / 2 ** 20);
+  result(
+    `Heap after 110 000 and ${heaps.at(-1).done} requests and jobs`,
+    `${first.toFixed(1)} and ${last.toFixed(1)} MB`,
+    'flat (1 MB)',
+    last - first < 1,
+  );
+}
+
+export async function resumable() {
+  const app = await benchApp({ drain: true, queue: 'long', prefix: PREFIX });
+  const queue = openQueue('long', PREFIX);
+  const redis = new Redis(process.env.REDIS_URL);
+  const run = async (count) => {
+    const { id } = await queue.add('long', {
+      ids: Array.from({ length: count }, (_, index) => `item-${index}`),
+    });
+    let bytes = 0;
+    for (
+      let check = 0;
+      check < 6_000 && !(await redis.hget(queue.toKey(id), 'finishedOn'));
+      check++
+    ) {
+      bytes = Math.max(bytes, await redis.hstrlen(queue.toKey(id), 'nestjs-drain:checkpoint'));
+      await sleep(20);
+    }
+    const { finishedOn, processedOn } = await queue.getJob(id);
+    return { tookMs: finishedOn - processedOn, bytes };
+  };
+  await run(20_000);
+  const rounds = await repeat(5, async () => [await run(10_000), await run(100_000)]);
+  const of = (size, what) => median(rounds.map((round) => round[size][what]));
+  linear('forEach over 10 000 and 100 000 items', of(0, 'tookMs'), of(1, 'tookMs'));
+  result(
+    'Its largest checkpoint',
+    `${of(0, 'bytes')} and ${of(1, 'bytes')} bytes`,
+    'grows only by digits',
+    of(1, 'bytes') - of(0, 'bytes') <= 2,
+  );
+  await Promise.all([app.kill(), queue.close(), redis.quit()]);
+  await removeKeys(PREFIX);
+}

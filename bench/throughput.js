@@ -1,0 +1,66 @@
+// Wall-clock runs are too noisy for a 3% question. So two apps share one core at the same time,
+// and each is rated by its work per second of its own CPU time. Stock against stock is the control.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { removeKeys } from '../scripts/scratch.js';
+import { addNoOps, hammer, openQueue } from './load.js';
+import { benchApp, median, repeat, result } from './support.js';
+
+const ROUNDS = 7;
+const WARM_UP_MS = 4_000;
+const MEASURE_MS = 5_000;
+
+/** The rate of the second app over that of the first, in fresh processes. */
+async function ratio(configs, work) {
+  const apps = await Promise.all(configs.map((config) => benchApp(config, { core: 0 })));
+  const ask = () => Promise.all(apps.map((app) => app.ask()));
+  await work(apps, WARM_UP_MS);
+  const before = await ask();
+  await work(apps, MEASURE_MS);
+  const [first, second] = (await ask()).map(
+    (now, index) => (now.done - before[index].done) / (now.cpuS - before[index].cpuS),
+  );
+  await Promise.all(apps.map((app) => app.kill()));
+  return second / first;
+}
+
+const requests = (adapter) => (drain) =>
+  ratio([{ adapter }, { adapter, drain }], (apps, forMs) =>
+    Promise.all(apps.map(({ port }) => hammer(port, { forMs }))),
+  );
+
+async function jobs(drain) {
+  const prefix = `drain_bench_${process.pid}`;
+  const queues = ['first', 'second'].map((name) => openQueue(name, prefix));
+  for (const queue of queues) await queue.pause().then(() => addNoOps(queue, 50_000));
+  const configs = [
+    { prefix, queue: 'first' },
+    { prefix, queue: 'second', drain },
+  ];
+  const measured = await ratio(configs, async (_apps, forMs) => {
+    await Promise.all(queues.map((queue) => queue.resume()));
+    await sleep(forMs);
+  });
+  await Promise.all(queues.map((queue) => queue.close()));
+  await removeKeys(prefix);
+  return measured;
+}
+
+export async function throughput() {
+  const show = (ratios) =>
+    `${median(ratios).toFixed(3)} (${Math.min(...ratios).toFixed(2)} to ${Math.max(...ratios).toFixed(2)})`;
+  const cases = {
+    'Express requests': requests('express'),
+    'Fastify requests': requests('fastify'),
+    'No-op jobs': jobs,
+  };
+  for (const [name, measure] of Object.entries(cases)) {
+    const control = await repeat(ROUNDS, () => measure(false));
+    const ratios = await repeat(ROUNDS, () => measure(true));
+    result(
+      `${name} per CPU second, against stock`,
+      `${show(ratios)}; control ${show(control)}`,
+      '0.97 or more',
+      median(ratios) >= 0.97,
+    );
+  }
+}

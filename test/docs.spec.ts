@@ -1,0 +1,70 @@
+import { spawnSync } from 'node:child_process';
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, join } from 'node:path';
+
+const PAGES = ['README.md', ...readdirSync('docs').map((name) => join('docs', name))];
+const FOLDER = 'build/snippets';
+/** What the snippets take from the reader's own project. */
+const STAND_INS = {
+  'generated/prisma/client.ts':
+    'export declare class PrismaClient { $disconnect(): Promise<void> }',
+  'broker.ts': `export declare function handle(message: object, signal: AbortSignal): Promise<void>;
+    export declare class Broker {
+      receive(signal: AbortSignal): Promise<object[]>; acknowledge(message: object): Promise<void>; close(): Promise<void>;
+    }`,
+};
+
+it('every TypeScript snippet compiles against the built package', () => {
+  rmSync(FOLDER, { recursive: true, force: true });
+  // The example of an integration imports the library's internals.
+  cpSync('dist/esm/shutdown/src', FOLDER, { recursive: true });
+  const files = { ...STAND_INS };
+  for (const page of PAGES) {
+    for (const { 1: code, index } of readFileSync(page, 'utf8').matchAll(/^```ts\n([^]*?)^```/gm)) {
+      const name = /^\/\/ (\S+\.ts)\n/.exec(code)?.[1] ?? `${page.replace(/\W/g, '-')}-${index}.ts`;
+      files[code.includes('./integration.js') ? `integrations/${name}` : name] = code;
+    }
+  }
+  for (const [name, code] of Object.entries(files)) {
+    mkdirSync(dirname(join(FOLDER, name)), { recursive: true });
+    writeFileSync(join(FOLDER, name), code);
+  }
+  const compilerOptions = { noEmit: true, paths: {}, types: ['node', 'jest'] };
+  const config = {
+    extends: '../../tsconfig.json',
+    compilerOptions,
+    include: [],
+    files: Object.keys(files),
+  };
+  writeFileSync(join(FOLDER, 'tsconfig.json'), JSON.stringify(config));
+
+  expect(config.files.length).toBeGreaterThan(12);
+  expect(spawnSync('node_modules/.bin/tsc', ['-p', FOLDER], { encoding: 'utf8' })).toMatchObject({
+    stdout: '',
+    status: 0,
+  });
+});
+
+it.each(PAGES)('every link in %s leads somewhere', (page) => {
+  const broken = [...readFileSync(page, 'utf8').matchAll(/\]\(([^)#]*)(?:#([^)]*))?\)/g)].filter(
+    ([, path, anchor]) => {
+      const target = path ? join(dirname(page), path) : page;
+      if (!existsSync(target) || !anchor) return !existsSync(target);
+      const headings = readFileSync(target, 'utf8')
+        .toLowerCase()
+        .match(/(?<=^#+ ).*/gm);
+      return !headings.some(
+        (heading) => heading.replace(/[^\w -]/g, '').replaceAll(' ', '-') === anchor,
+      );
+    },
+  );
+  expect(broken.map(([link]) => link)).toEqual([]);
+});

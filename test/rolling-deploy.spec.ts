@@ -1,0 +1,33 @@
+import fc from 'fast-check';
+import { rollingDeploy } from '../bench/rolling-deploy.js';
+
+it.each([
+  ['express', 1],
+  ['fastify', 2],
+])(
+  'a rolling deploy on %s behind HAProxy loses nothing (seed %d)',
+  async (adapter, seed) => {
+    const pausesMs = fc.sample(fc.noBias(fc.integer({ min: 100, max: 1_000 })), {
+      seed,
+      numRuns: 2,
+    });
+    const { requests, ...counts } = await rollingDeploy({
+      env: { HTTP_ADAPTER: adapter },
+      pausesMs,
+      rate: 40,
+      minRequests: 200,
+    });
+    expect(requests).toBeGreaterThanOrEqual(200);
+    expect(counts).toEqual({
+      failedRequests: 0,
+      failedJobs: 0,
+      stalledJobs: 0,
+      lostJobs: 0,
+      repeatedJobs: 0,
+      lostSockets: 0,
+      killed: 0,
+      exitsWith0: 2,
+    });
+  },
+  180_000,
+);
