@@ -105,16 +105,18 @@ describe('running jobs', () => {
     expect(await job()).toMatchObject({ state: 'completed' });
   });
 
-  it('awaits a job that a provided worker took before init', async () => {
+  it('holds inline workers until init, and awaits a job that a provided one took before it', async () => {
     const { env, queue } = keyspace();
     const job = await queue('provided').add('early', {});
+    const inline = await queue('inline').add('held', {});
     const app = await fixture(
       'bullmq',
       { provided: true, slowFactory: true },
       { env, ready: 'at early' },
     );
-    app.open('factory');
-    await app.waitForOutput('@ ready');
+    expect(await inline.getState()).toBe('waiting');
+    ['factory', 'held'].forEach(app.open);
+    await Promise.all([app.waitForOutput('@ ready'), app.saw('past held')]);
     app.signal();
     await app.waitForOutput('waiting for BullMQ worker provided');
     app.open('early');

@@ -130,7 +130,7 @@ describe('nestjs-drain drill', () => {
       return ['npm', '--prefix', folder, 'start'];
     };
     const { kinds, verdict } = await drill(['--json', '--window-ms', '3000'], { wrap });
-    expect(kinds[0]).toBe('swallowed-signal');
+    expect(kinds).toEqual(['swallowed-signal']);
     expect(verdict.failures[0].fix).toContain('exec node');
   });
 

@@ -8,7 +8,7 @@ import {
   said,
 } from './support/apps';
 
-const HOOKS = ['Shared', 'Deep', 'Frozen', 'Transient', 'Guard'].flatMap((owner) =>
+const HOOKS = ['Shared', 'Deep', 'Twice', 'Frozen', 'Transient', 'Guard'].flatMap((owner) =>
   ['destroy', 'before', 'shutdown'].map((hook) => `${owner}.${hook}`),
 );
 const hooksIn = (exit) => said(exit).filter((event) => HOOKS.includes(event));

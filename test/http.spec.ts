@@ -267,13 +267,18 @@ describe('Fastify', () => {
   });
 });
 
-it('warns when return503OnClosing would defeat the delay', async () => {
+it('warns once of each setting that defeats the delay or hides a route', async () => {
+  const options = { delayMs: 5, readinessPath: '/hello' };
   const app = await fixture('http', {
     adapter: 'express',
     appOptions: { return503OnClosing: true },
-    options: { delayMs: 100 },
+    options,
   });
-  expect(app.output.match(/return503OnClosing.*defeats delayMs/g)).toHaveLength(1);
+  expect(app.output.match(/WARN \[Shutdown\].*/g)).toEqual([
+    expect.stringContaining("hides the app's own route /hello"),
+    expect.stringContaining('For 5 seconds, write 5000'),
+    expect.stringMatching(/return503OnClosing.*defeats delayMs/),
+  ]);
 });
 
 describe('throttler storage', () => {

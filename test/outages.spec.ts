@@ -1,12 +1,12 @@
 import { Transport } from '@nestjs/microservices';
 import { freePort } from '../scripts/free-port.js';
 import { drains, faults, fixture, said, start } from './support/apps';
-import { call } from './support/http';
-import { sample } from './support/sample';
+
+import { holdJob, sample } from './support/sample';
 import { keyspace, redisOptions, relay, stores } from './support/stores';
 
 const STATES = ['stopped', 'frozen'] as const;
-const SHORT = { SHUTDOWN_GRACE_MS: '4000', MODEL_MS: '500', PAYMENT_MS: '0' };
+const SHORT = { SHUTDOWN_GRACE_MS: '4000', MODEL_MS: '0', PAYMENT_MS: '0' };
 
 /** The last step was reached, so the watchdog did not end it. */
 function expectEveryStepTried(exit) {
@@ -52,12 +52,12 @@ describe.each(STATES)('with Redis %s', (state) => {
   });
 
   it('in mid-drain, the report names the job that is stuck, and the database is still written', async () => {
-    const { app, redis, sql } = await sampleBehindRelays({ ...SHORT, MODEL_MS: '1500' });
-    await call(`${app.url}/orders`, { json: { item: 'tea' } });
-    await app.waitForOutput('Summarising order 1');
+    const { app, redis, sql, queue } = await sampleBehindRelays(SHORT);
+    const letGo = await holdJob(app, { sql, queue });
     app.signal();
     await app.waitForOutput('Shutting down');
     redis.become[state]();
+    await letGo();
     const exit = await app.waitForExit();
     expect(exit.code).toBe(1);
     expectEveryStepTried(exit);
@@ -65,7 +65,7 @@ describe.each(STATES)('with Redis %s', (state) => {
       name: 'BullMQ worker summaries',
       pending: { items: ['summaries job 1'] },
     });
-    expect(await sql('SELECT entry FROM audit')).toContainEqual({ entry: 'order 1 placed' });
+    expect(await sql('SELECT summary FROM orders')).toEqual([{ summary: '' }]);
   });
 
   it('app.close() leaves no handle open', async () => {
@@ -111,16 +111,18 @@ describe.each(STATES)('with PostgreSQL %s', (state) => {
   });
 
   it('in mid-drain, the report names what could not write, and the queues still close', async () => {
-    const { app, postgres } = await sampleBehindRelays({ ...SHORT, MODEL_MS: '1500' });
-    await call(`${app.url}/orders`, { json: { item: 'tea' } });
-    await app.waitForOutput('Summarising order 1');
+    const { app, postgres, sql, queue } = await sampleBehindRelays(SHORT);
+    await app.waitForOutput('Took the lead');
+    await holdJob(app, { sql, queue });
     app.signal();
     await app.waitForOutput('Shutting down');
     postgres.become[state]();
     const exit = await app.waitForExit();
     expect(exit.code).toBe(1);
     expectEveryStepTried(exit);
-    expect(faults(exit).map(({ name }) => name)).toContain('AuditBuffer.onModuleDestroy');
+    expect(faults(exit).map(({ name }) => name)).toContain(
+      state === 'frozen' ? 'BullMQ worker summaries' : 'leadership lease',
+    );
     expect(drains(exit)).toContainEqual(expect.objectContaining({ name: 'BullMQ queue notices' }));
   });
 });

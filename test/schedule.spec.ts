@@ -26,14 +26,18 @@ describe('@nestjs/schedule', () => {
     ).toEqual([]);
   });
 
-  it('names a tick that overruns', async () => {
+  it.each([
+    ['cron', 'Tasks.cron'],
+    ['interval', 'Tasks.interval'],
+    ['timeout', 'Tasks.timeout'],
+    ['dynamic', 'dynamic'],
+  ])('names a %s tick that overruns', async (slow, name) => {
     const app = await fixture('schedule', {
-      slow: 'timeout',
+      slow,
       options: { phases: { jobs: { timeoutMs: 200 } } },
     });
-    await app.saw('at timeout');
-    expect(faults(await app.stop())).toMatchObject([
-      { name: 'schedule ticks', pending: { items: ['Tasks.timeout'] } },
-    ]);
+    await app.saw(`at ${slow}`);
+    const [fault] = faults(await app.stop());
+    expect([fault.name, fault.pending.items[0]]).toEqual(['schedule ticks', name]);
   });
 });

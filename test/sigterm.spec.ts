@@ -3,7 +3,7 @@ import { connect, createServer, type AddressInfo } from 'node:net';
 import { ADAPTERS, expectClean, faults } from './support/apps';
 import { defer } from './support/cleanup';
 import { call, sink } from './support/http';
-import { sample } from './support/sample';
+import { holdJob, sample } from './support/sample';
 import { connected, next } from './support/sockets';
 import { relay, stores, TERMINATE } from './support/stores';
 
@@ -18,22 +18,6 @@ async function balancer(target: { url: string }) {
   await once(server.listen(0, '127.0.0.1'), 'listening');
   defer(() => server.close());
   return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-}
-
-/**
- * Leaves a job and a request waiting for a table lock that the spec holds, so that both are in
- * flight for exactly as long as the spec wants.
- */
-async function makeBusy(app, { sql, queue }) {
-  await sql("INSERT INTO orders (item) VALUES (' ')");
-  await sql('BEGIN; LOCK orders IN SHARE MODE');
-  await queue('summaries').add('summarise', { orderId: 1 });
-  const response = call(`${app.url}/orders`, { json: { item: 'tea' } }).catch((error) => error);
-  await Promise.all([
-    app.waitForOutput('Summarising order 1'),
-    app.waitForOutput('Taking a payment'),
-  ]);
-  return { response, letGo: () => sql('COMMIT') };
 }
 
 describe.each(ADAPTERS)('SIGTERM to the busy sample on %s', (adapter) => {
@@ -56,7 +40,9 @@ describe.each(ADAPTERS)('SIGTERM to the busy sample on %s', (adapter) => {
 
     const target = { url: app.url };
     const moving = await connected(await balancer(target), { transports: ['websocket'] });
-    const { response, letGo } = await makeBusy(app, scratch);
+    const letGo = await holdJob(app, scratch);
+    const response = call(`${app.url}/orders`, { json: { item: 'tea' } });
+    await app.waitForOutput('Taking a payment');
     // The second instance starts now, and is to take no job.
     await queue('summaries').pause();
     const second = await sample(env);
@@ -111,10 +97,13 @@ describe.each(ADAPTERS)('SIGTERM to the busy sample on %s', (adapter) => {
 
 it('without the module, the same deploy loses the follow-up and the audit entries', async () => {
   const scratch = await stores();
-  const app = await sample({ ...scratch.env, MODEL_MS: '1500', PAYMENT_MS: '0' }, 'main.stock');
-  await call(`${app.url}/orders`, { json: { item: 'tea' } });
-  await app.waitForOutput('Summarising order 1');
-  expect(await app.stop()).toMatchObject({ signal: 'SIGTERM' });
+  const redis = await relay(scratch.env.REDIS_URL);
+  const app = await sample({ ...scratch.env, REDIS_URL: redis.url, MODEL_MS: '0' }, 'main.stock');
+  const letGo = await holdJob(app, scratch);
+  app.signal();
+  await redis.heard(/\bquit\b/i);
+  await letGo();
+  expect(await app.waitForExit()).toMatchObject({ signal: 'SIGTERM' });
 
   expect(await scratch.queue('summaries').getJobState('1')).toBe('failed');
   expect(await scratch.queue('notices').getJobs()).toEqual([]);

@@ -46,18 +46,21 @@ describe('TypeORM', () => {
     expect(await rows()).toEqual(['first half', 'second half']);
   });
 
-  it('rolls back an abandoned transaction whole, even with a waiter on a pool of one', async () => {
-    const { app, rows } = await setUp({ transaction: true, poolSize: 1 });
-    await app.saw('at transaction');
-    const exit = await app.stop();
-    expect(faults(exit)).toMatchObject([
-      {
-        name: 'TypeORM data source default',
-        pending: { items: expect.arrayContaining(['an open transaction']) },
-      },
-    ]);
-    expect(await rows()).toEqual([]);
-  });
+  it.each(['transaction', 'query'])(
+    'rolls back an abandoned transaction whole, with a %s waiting on a pool of one',
+    async (waiter) => {
+      const { app, rows } = await setUp({ transaction: true, poolSize: 1, waiter });
+      await app.saw('at transaction');
+      const exit = await app.stop();
+      expect(faults(exit)).toMatchObject([
+        {
+          name: 'TypeORM data source default',
+          pending: { items: expect.arrayContaining(['an open transaction']) },
+        },
+      ]);
+      expect(await rows()).toEqual([]);
+    },
+  );
 
   it('gives up on a raw client that is never returned', async () => {
     const { app } = await setUp({

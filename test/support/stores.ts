@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
+import { EventEmitter, on, once } from 'node:events';
 import { connect, createServer, type Socket } from 'node:net';
 import { Queue } from 'bullmq';
 import { Redis } from 'ioredis';
@@ -54,6 +54,7 @@ export async function relay(target: string) {
   const { hostname, port } = url;
   const sockets = new Set<Socket>();
   const connections: { lastBytes?: Buffer; lastAt?: number }[] = [];
+  const traffic = new EventEmitter();
   let isFrozen = false;
 
   const server = createServer({ allowHalfOpen: true, noDelay: true }, (client) => {
@@ -67,6 +68,7 @@ export async function relay(target: string) {
     client.on('data', (lastBytes) =>
       Object.assign(connection, { lastBytes, lastAt: performance.now() }),
     );
+    client.on('data', (bytes) => traffic.emit('data', bytes));
     client.on('close', () => upstream.end());
     client.pipe(upstream).pipe(client);
   });
@@ -84,7 +86,10 @@ export async function relay(target: string) {
   defer(stopped);
   /** Resolves when all that the clients sent has been seen. */
   const closed = () => once(server.close(), 'close');
-  return { url: url.href, connections, closed, become: { stopped, frozen } };
+  const heard = async (pattern: RegExp) => {
+    for await (const [bytes] of on(traffic, 'data')) if (pattern.test(String(bytes))) return;
+  };
+  return { url: url.href, connections, closed, heard, become: { stopped, frozen } };
 }
 
 /** For clients that take no URL. */

@@ -34,3 +34,12 @@ it.each([
 ])('refuses %j', (options, message) => {
   expect(() => parse(options)).toThrow(message);
 });
+
+it.each([[['PORT=1', 'node', 'main.js']], [['node main.js']]])(
+  'says that %j needs a shell',
+  (command) => {
+    expect(() => parseArguments(['drill', '--url', 'localhost', '--', ...command])).toThrow(
+      'No shell runs',
+    );
+  },
+);

@@ -71,6 +71,11 @@ export function parseArguments(argv: string[]): Drill | 'help' {
   if (positionals.length > 1 || command.length === 0) {
     throw new Error('Put the start command after "--", as in: -- node dist/main.js');
   }
+  if (/^\w+[= ]/.test(command[0] ?? '')) {
+    throw new Error(
+      'No shell runs the start command. Leave it unquoted, and set variables before nestjs-drain.',
+    );
+  }
   const [first, ...others] = (values.url ?? []).map((url) => readUrl('--url', url));
   if (!first) throw new Error('--url is missing. Say where to send requests.');
 

@@ -10,7 +10,7 @@ type Paint = (colour: keyof typeof COLOURS, text: string) => string;
 export function render(verdict: Verdict, hasColour: boolean): string {
   const paint: Paint = (colour, text) =>
     hasColour ? `\x1b[${COLOURS[colour]}m${text}\x1b[0m` : text;
-  const { exit, windowMs, pass, failures } = verdict;
+  const { exit, windowMs, pass, failures, notes } = verdict;
   const share = Math.round((100 * exit.durationMs) / windowMs);
   return [
     `Timeline from ${verdict.signal}`,
@@ -23,6 +23,7 @@ export function render(verdict: Verdict, hasColour: boolean): string {
     `Used ${share}% of the ${windowMs} ms window`,
     '',
     pass ? `${paint('good', 'PASS')}  Nothing was lost.` : paint('bad', 'FAIL'),
+    ...notes.flatMap((note) => wrap(note, '  ')),
     ...failures.flatMap(({ cause, fix }) => [
       ...wrap(cause, '  - '),
       ...wrap(`Fix: ${fix}`, '    '),
@@ -42,7 +43,7 @@ function timeline({ report, exit }: Verdict, paint: Paint): string[] {
   // Whatever the phases do not account for came before them, unless it is only rounding.
   const delayMs = rows.reduce((left, row) => left - row.durationMs, report?.durationMs ?? 0);
   if (delayMs >= RACE_MS) rows.unshift({ name: 'delay', durationMs: delayMs, ok: true });
-  if (!report) rows.push({ name: 'no report', durationMs: exit.durationMs, ok: false });
+  if (!report) rows.push({ name: 'until exit', durationMs: exit.durationMs, ok: true });
 
   const scale = BAR_WIDTH / Math.max(1, exit.durationMs);
   let atMs = 0;
@@ -53,7 +54,7 @@ function timeline({ report, exit }: Verdict, paint: Paint): string[] {
     const track = (length: number): string => paint('faint', '·'.repeat(length));
     const bar =
       track(from) + paint(ok ? 'good' : 'bad', '█'.repeat(width)) + track(BAR_WIDTH - from - width);
-    return `  ${name.padEnd(12)}${bar}${`${durationMs} ms`.padStart(10)}${ok || !report ? '' : ' !'}`;
+    return `  ${name.padEnd(12)}${bar}${`${durationMs} ms`.padStart(10)}${ok ? '' : ' !'}`;
   });
 }
 

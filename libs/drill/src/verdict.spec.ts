@@ -49,3 +49,12 @@ it.each([
 ])('judges requests %j and exit %j', (requests, exit, expected) => {
   expect(kinds(requests as never, exit)).toEqual(expected);
 });
+
+it.each([
+  [-1, 1],
+  [1, 0],
+])('says when a pass proves little (last answer at %d ms)', (endedAt, notes) => {
+  const requests = [{ sentAt: -20, endedAt, outcome: 200 }];
+  const verdict = judge(DRILL, { exit: EXIT, wasKilled: false, hadChildren: false, requests });
+  expect([verdict.pass, verdict.notes.length]).toEqual([true, notes]);
+});

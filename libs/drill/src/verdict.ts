@@ -36,6 +36,8 @@ export interface Verdict {
   /** By status or error code. `uncounted` are the refusals that raced the gate. */
   requests: { outcomes: Record<string, number>; uncounted: Record<string, number> };
   failures: Failure[];
+  /** What limits the worth of this run. */
+  notes: string[];
   report: ShutdownReport | null;
 }
 
@@ -44,6 +46,9 @@ export const RACE_MS = 50;
 const REFUSALS = [503, 'ECONNREFUSED', 'ECONNRESET', 'EPIPE'];
 const ADD_MODULE =
   'Import ShutdownModule.forRoot(), and call app.enableShutdownHooks() in main.ts.';
+
+const UNTESTED =
+  'No request was running at the signal or came after it, so this proves little. Use a slow route, or --lag-ms.';
 
 export function isSuccess(outcome: number | string): boolean {
   return Number(outcome) >= 200 && Number(outcome) < 400;
@@ -57,14 +62,13 @@ export function judge(
   const races = ({ sentAt, endedAt, outcome }: Sent): boolean =>
     sentAt >= drill.lagMs - RACE_MS && endedAt >= 0 && REFUSALS.includes(outcome);
   const counted = observed.requests.filter((one) => !races(one));
-  const failures = [
-    ...judgeProcess(drill, observed),
-    ...judgeRequests(
-      drill.lagMs,
-      counted.filter(({ outcome }) => !isSuccess(outcome)),
-      report,
-    ),
-  ];
+  const failures = judgeProcess(drill, observed);
+  // An app that never heard the signal had its requests cut by the drill's own clean-up.
+  if (failures[0]?.kind !== 'swallowed-signal') {
+    const failed = counted.filter(({ outcome }) => !isSuccess(outcome));
+    failures.push(...judgeRequests(drill.lagMs, failed, report));
+  }
+  const wasTested = counted.some(({ endedAt }) => endedAt >= 0);
   return {
     version: 1,
     pass: failures.length === 0,
@@ -73,6 +77,7 @@ export function judge(
     exit: { code, signal, durationMs },
     requests: { outcomes: tally(counted), uncounted: tally(observed.requests.filter(races)) },
     failures,
+    notes: wasTested || failures.length > 0 ? [] : [UNTESTED],
     report: report ?? null,
   };
 }

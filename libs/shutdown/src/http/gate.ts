@@ -1,6 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import type { ShutdownReport } from '../engine/report.js';
 import type { Host } from '../integrations/integration.js';
+import { log } from '../lifecycle/log.js';
 import type { Exchange, Request, Requests } from './requests.js';
 import { discourageReuse, endEventStream, sendReady, sendUnavailable } from './responses.js';
 
@@ -23,6 +24,14 @@ export class Gate {
     const prefix = globalPrefix.replace(/^\/*/, '/').replace(/\/$/, '');
     for (const path of exemptPaths) this.special.set(path, 'exempt').set(prefix + path, 'exempt');
     if (readinessPath) this.special.set(readinessPath, 'readiness');
+  }
+
+  noteRoute(path: string): void {
+    if (path !== this.host.settings.readinessPath) return;
+    log.warn(
+      `readinessPath hides the app's own route ${path}, which will never run. ` +
+        'Remove one of them; your route can check ShutdownService.isShuttingDown.',
+    );
   }
 
   /** Returns whether the framework should handle the request. */

@@ -1,5 +1,6 @@
 import { impersonate, type AnyFunction, type Patches } from '../lifecycle/patches.js';
 import { isThenable } from '../lifecycle/work-set.js';
+import type { Gate } from './gate.js';
 import type { Request, Requests } from './requests.js';
 
 const ROUTE_METHODS =
@@ -21,9 +22,10 @@ export function trackHandlers(
   adapter: RoutingAdapter,
   requests: Requests,
   patches: Patches,
-  onEventStream: (request: Request) => void,
+  gate: Pick<Gate, 'noteRoute' | 'markEventStream'>,
 ): void {
   const track = (handler: AnyFunction, route?: string): AnyFunction => {
+    if (route) gate.noteRoute(route);
     const isEventStream = Reflect.hasMetadata(SSE_METADATA, handler);
     return impersonate(
       handler,
@@ -35,7 +37,7 @@ export function trackHandlers(
       ): unknown {
         const exchange = requests.of(request.raw ?? request);
         if (exchange && route) exchange.route = route;
-        if (isEventStream && exchange) onEventStream(exchange.request);
+        if (isEventStream && exchange) gate.markEventStream(exchange.request);
         const result: unknown = handler.call(this, request, response, next);
         if (exchange && !isEventStream && isThenable(result)) {
           exchange.hold();

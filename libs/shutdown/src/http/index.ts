@@ -24,6 +24,9 @@ interface HttpApp extends NestApp {
   readonly config: { getGlobalPrefix(): string };
 }
 
+/** No balancer learns anything in so few milliseconds. */
+const LOOKS_LIKE_SECONDS = 60;
+
 const requestsOf = new WeakMap<Host, Requests>();
 
 export function inFlightRequests(host: Host): number {
@@ -81,7 +84,7 @@ export function http(host: Host): Integration {
       });
       if (adapter.getType() === 'fastify')
         watchExtraServers(adapter.getInstance() as Fastify, guard);
-      trackHandlers(adapter, requests, patches, (request) => gate.markEventStream(request));
+      trackHandlers(adapter, requests, patches, gate);
       // After a signal during init, main.ts goes on to listen. It must never take traffic.
       patches.wrap(
         adapter,
@@ -95,7 +98,13 @@ export function http(host: Host): Integration {
     discover() {
       if (!httpApp) return;
       gate.learnPaths(httpApp.config.getGlobalPrefix());
-      if (httpApp.appOptions?.return503OnClosing && host.settings.delayMs > 0) {
+      const { delayMs } = host.settings;
+      if (delayMs > 0 && delayMs <= LOOKS_LIKE_SECONDS) {
+        log.warn(
+          `delayMs (${delayMs}) is in milliseconds. For ${delayMs} seconds, write ${delayMs * 1_000}.`,
+        );
+      }
+      if (httpApp.appOptions?.return503OnClosing && delayMs > 0) {
         log.warn(
           'return503OnClosing refuses requests from the first instant, which defeats delayMs. ' +
             'Remove it: ShutdownModule sends 503 after the delay.',
