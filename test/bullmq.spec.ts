@@ -124,6 +124,12 @@ describe('running jobs', () => {
     expect(await job.getState()).toBe('completed');
   });
 
+  it('lets a hook pause and close its worker, as it did before', async () => {
+    expectClean(
+      await (await setUp({ closesItself: true }, { SHUTDOWN_GRACE_MS: 'Infinity' })).app.stop(),
+    );
+  });
+
   it('drains an app whose workers were never registered', async () => {
     expectClean(await (await setUp({ manual: 'never' })).app.stop());
   });

@@ -110,6 +110,11 @@ describe('signals', () => {
     },
   );
 
+  it('a signal in the last, synchronous stretch of init is not lost', async () => {
+    const app = await fixture('process', { scenario: 'signalInLastHook' }, { ready: 'stopping' });
+    expectClean(await app.waitForExit());
+  });
+
   it('an init that never ends is reported, and the rest still runs', async () => {
     const app = await fixture(
       'hooks',

@@ -3,16 +3,21 @@ import { firstValueFrom } from 'rxjs';
 import { freePort } from '../scripts/free-port.js';
 import { expectClean, expectOrder, faults, fixture, said } from './support/apps';
 import { defer } from './support/cleanup';
-import { keyspace, redis, redisOptions } from './support/stores';
+import { call } from './support/http';
+import { keyspace, redis, redisOptions, relay } from './support/stores';
 
-async function setUp(name: string, config: object) {
+async function setUp(name: string, config: object, appOptions = {}) {
   const { env, prefix } = keyspace();
   const options =
     name === 'TCP'
       ? { host: '127.0.0.1', port: await freePort() }
       : redisOptions(process.env.REDIS_URL);
   const transport = { transport: Transport[name], options };
-  const app = await fixture('microservice', { ...config, transport }, { env });
+  const app = await fixture(
+    'microservice',
+    { ...config, transport: { ...transport, options: { ...options, ...appOptions } } },
+    { env },
+  );
   const client = ClientProxyFactory.create(transport);
   defer(() => client.close());
   await client.connect();
@@ -62,5 +67,49 @@ describe.each(['TCP', 'REDIS'])('a microservice on %s', (name) => {
     client.emit(`${prefix}.event`, 0);
     await app.saw('at event');
     expect(faults(await app.stop())).toMatchObject([{ pending: { items: [`${prefix}.event`] } }]);
+  });
+});
+
+it('a Redis message that is on the wire at the signal is handled and answered', async () => {
+  const far = await relay(process.env.REDIS_URL, { lagMs: 100 });
+  const { app, prefix } = await setUp('REDIS', {}, redisOptions(far.url));
+  await redis().publish(`${prefix}.event`, JSON.stringify({ pattern: `${prefix}.event`, data: 0 }));
+  app.signal();
+  await app.waitForOutput('waiting for ServerRedis handlers');
+  app.open('event');
+  const exit = await app.waitForExit();
+  expectClean(exit);
+  expectOrder(exit, ['past event', 'after Jobs']);
+});
+
+it('any other transport closes only after a message from after Intake is answered', async () => {
+  const app = await fixture('microservice', { hold: 'Jobs' }, { env: keyspace().env });
+  app.signal();
+  await app.saw('at hold');
+  app.open('deliver');
+  await app.saw('at request');
+  app.open('hold');
+  await app.waitForOutput('waiting for Broker late handlers');
+  app.open('request');
+  const exit = await app.waitForExit();
+  expectClean(exit);
+  expectOrder(exit, ['replied', 'transport closed', 'destroy']);
+});
+
+describe('a hybrid app', () => {
+  it('that never listens for HTTP drains without waiting for an init', async () => {
+    const { app } = await setUp('TCP', { adapter: 'express', neverInit: true });
+    expectClean(await app.stop());
+  });
+
+  it('goes on serving when one of its microservices is closed', async () => {
+    const app = await fixture(
+      'microservice',
+      { adapter: 'express', closeConnected: true },
+      { env: keyspace().env },
+    );
+    await app.saw('main ended');
+    expect(said(app)).toContain('transport closed');
+    expect(await call(app.url)).toMatchObject({ status: 404 });
   });
 });

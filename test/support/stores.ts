@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { EventEmitter, on, once } from 'node:events';
 import { connect, createServer, type Socket } from 'node:net';
+import { Transform } from 'node:stream';
 import { Queue } from 'bullmq';
 import { Redis } from 'ioredis';
 import { createScratch, removeKeys } from '../../scripts/scratch.js';
@@ -49,7 +50,7 @@ export async function queueEvents(queue: Queue) {
  * A TCP relay to a real server, which one app can see stop or freeze while other tests go on
  * using it. It notes each connection's last bytes and when they came.
  */
-export async function relay(target: string) {
+export async function relay(target: string, { lagMs = 0 } = {}) {
   const url = new URL(target);
   const { hostname, port } = url;
   const sockets = new Set<Socket>();
@@ -70,7 +71,11 @@ export async function relay(target: string) {
     );
     client.on('data', (bytes) => traffic.emit('data', bytes));
     client.on('close', () => upstream.end());
-    client.pipe(upstream).pipe(client);
+    const lag = new Transform({
+      transform: (bytes, _encoding, done) => setTimeout(done, lagMs, null, bytes),
+    });
+    client.pipe(upstream);
+    (lagMs ? upstream.pipe(lag) : upstream).pipe(client);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   url.host = `127.0.0.1:${(server.address() as { port: number }).port}`;

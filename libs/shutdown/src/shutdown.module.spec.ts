@@ -114,6 +114,29 @@ describe('in a testing module', () => {
     await app.close();
   });
 
+  it.each(['Worker', 'Queue', 'DataSource', 'SchedulerRegistry'])(
+    "leaves alone an app's own class called %s",
+    async (name) => {
+      const Own = Object.defineProperty(
+        class {
+          processJob() {}
+          close() {}
+          destroy() {}
+        },
+        'name',
+        { value: name },
+      );
+      const app = await (await compile({ providers: [Own] })).init();
+      const [own, service] = [app.get(Own), app.get(ShutdownService)];
+      expect(Object.getOwnPropertyNames(own)).toEqual([]);
+      await app.close();
+      expect((await service.finished).phases.map((phase) => phase.name)).toEqual([
+        'jobs',
+        'services',
+      ]);
+    },
+  );
+
   it('names a seam that is missing', () => {
     const warn = jest.spyOn(Logger.prototype, 'warn').mockImplementation();
     class Worker {

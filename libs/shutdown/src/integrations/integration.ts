@@ -54,3 +54,6 @@ export interface Integration {
 
 /** How long a connection gets to close politely, so that a dead server cannot use up the window. */
 export const CLOSE_CAP_MS = 1_000;
+
+/** How long work that was on the wire at the signal may take to arrive, for the same reason. */
+export const LAST_DELIVERY_CAP_MS = 500;

@@ -1,12 +1,17 @@
+import { within } from '../engine/clock.js';
 import type { NestApp } from './nest-apps.js';
 import type { Patches } from './patches.js';
 
+import { clock } from './system-clock.js';
+
+/** After a signal, main.ts usually goes on to init the app. A hybrid app need never do so. */
+const START_CAP_MS = 1_000;
+
 /** Follows an app's init, from before its first `onModuleInit` to its last bootstrap hook. */
 export class Boot {
-  state: 'not started' | 'running' | 'booted' | 'failed' = 'not started';
+  state: 'not started' | 'running' | 'booted' | 'failed' | 'called off' = 'not started';
   private settle!: () => void;
-  /** Resolves when init has ended, well or not. */
-  readonly ended = new Promise<void>((resolve) => (this.settle = resolve));
+  private readonly ended = new Promise<void>((resolve) => (this.settle = resolve));
 
   constructor(
     private readonly onStart: () => Promise<void>,
@@ -15,6 +20,8 @@ export class Boot {
 
   follow(app: NestApp, patches: Patches): void {
     patches.wrap(app, 'callInitHook', (callInitHook) => () => {
+      // The hooks that close things have begun, and the process is about to end.
+      if (this.state === 'called off') return new Promise(() => undefined);
       if (this.state !== 'not started') return callInitHook();
       this.state = 'running';
       return this.failOnError(this.onStart().then(callInitHook));
@@ -23,6 +30,15 @@ export class Boot {
       await this.failOnError(callBootstrapHook());
       this.end('booted');
     });
+  }
+
+  /** Resolves when init has ended, well or not, or has not begun after a moment and never will. */
+  async awaitEnd(): Promise<void> {
+    if (!(await within(clock, START_CAP_MS, this.ended)) && this.state === 'not started') {
+      this.state = 'called off';
+      return;
+    }
+    await this.ended;
   }
 
   private async failOnError(hooks: Promise<void>): Promise<void> {

@@ -42,6 +42,7 @@ export class Coordinator implements Host, Drainable {
   );
   private readonly hooks: NestHooks;
   readonly integrations: readonly Integration[];
+  private readonly apps: NestApp[] = [];
   private isDiscovered = false;
   /** What Nest's hooks are given: a signal's name, or the argument of `app.close()`. */
   private signal?: string;
@@ -102,7 +103,6 @@ export class Coordinator implements Host, Drainable {
     if (this.isDiscovered) this.tell((integration) => integration.stop?.());
     this.stop.abort(new Error('The app is shutting down'));
 
-    // An app that is told to exit before init has a main.ts that is still going to init it.
     const { state } = this.boot;
     if (state === 'running' || (state === 'not started' && this.isEnding)) this.awaitInit();
     else this.safely(() => this.discover());
@@ -114,7 +114,10 @@ export class Coordinator implements Host, Drainable {
   }
 
   private meet(app: NestApp): void {
-    this.hooks.addApp(takeOverShutdown(app, (signal) => this.close(signal)));
+    const isConnected = (): boolean =>
+      !this.isStopping && this.apps.some((one) => one.getMicroservices?.().includes(app));
+    this.apps.push(app);
+    this.hooks.addApp(takeOverShutdown(app, (signal) => this.close(signal), isConnected));
     this.boot.follow(app, this.patches);
     this.patches.wrap(app, 'listenToShutdownSignals', (listen) => (signals, options) => {
       listen(signals, options);
@@ -156,9 +159,12 @@ export class Coordinator implements Host, Drainable {
       name: 'init',
       priority: 0,
       turn: Turn.Before,
-      run: ({ signal }) => {
-        signal.onabort = () => this.safely(() => this.discover());
-        return this.boot.ended.then(nextTurn);
+      run: async ({ signal }) => {
+        const discover = (): void => this.safely(() => this.discover());
+        signal.onabort = discover;
+        await this.boot.awaitEnd();
+        discover();
+        await nextTurn();
       },
     });
   }

@@ -8,6 +8,9 @@ import { Patches, type AnyFunction } from './patches.js';
 export interface NestApp {
   readonly container: object;
   readonly appOptions?: { return503OnClosing?: boolean };
+  /** On a microservice: set once only its transport is left to close. */
+  isTerminated?: boolean;
+  getMicroservices?(): unknown[];
   close(signal?: string): Promise<void>;
   listenToShutdownSignals(signals: string[], options?: unknown): void;
   callInitHook(): Promise<void>;
@@ -65,6 +68,7 @@ export type NestChain = Pick<
 export function takeOverShutdown(
   app: NestApp,
   drain: (signal?: string) => Promise<void>,
+  isConnectedToRunningApp: () => boolean,
 ): NestChain {
   const chain: NestChain = {
     callDestroyHook: app.callDestroyHook.bind(app),
@@ -78,8 +82,9 @@ export function takeOverShutdown(
   app.callDestroyHook = () => drain();
   app.callBeforeShutdownHook = app.dispose = app.callShutdownHook = skip;
   app.close = (signal) => {
-    // A hybrid app's dispose marks its microservices so, and then closes their transports.
-    if (Reflect.get(app, 'isTerminated') === true) return close();
+    // Closing one microservice of a hybrid app closes its transport alone, as that app's dispose does.
+    if (isConnectedToRunningApp()) app.isTerminated = true;
+    if (app.isTerminated) return close();
     void drain(signal);
     // Not the app's own close(): a microservice's closes its transport before any hook.
     return NestApplicationContext.prototype.close.call(app, signal);

@@ -2,7 +2,7 @@ import { setTimeout, clearTimeout } from 'node:timers';
 import { isatty } from 'node:tty';
 import { log } from '../lifecycle/log.js';
 import { Patches } from '../lifecycle/patches.js';
-import { clock } from '../lifecycle/system-clock.js';
+import { clock, nextTurn } from '../lifecycle/system-clock.js';
 import { ending } from './ending.js';
 
 /** After any other signal, Nest's own ending follows the drain. */
@@ -38,7 +38,11 @@ export class Signals {
   }
 
   initEnded(booted: boolean): void {
-    if (!ending.done) this.duringInit.restore();
+    // A signal that came during synchronous code is dispatched up to two turns later, and is lost
+    // if it has no listener by then.
+    void nextTurn()
+      .then(nextTurn)
+      .then(() => ending.done ?? this.duringInit.restore());
     if (!booted || isUnderTestRunner()) return;
     const check = setTimeout(() => this.warnIfDisabled(), HOOKS_CHECK_AFTER_MS).unref();
     this.patches.onRestore(() => clearTimeout(check));

@@ -5,12 +5,10 @@ import { describeError } from '../../engine/report.js';
 import { log, warnMissingSeam } from '../../lifecycle/log.js';
 import { clock } from '../../lifecycle/system-clock.js';
 import { WorkSet } from '../../lifecycle/work-set.js';
-import type { Host } from '../integration.js';
+import { LAST_DELIVERY_CAP_MS, type Host } from '../integration.js';
 import { cutConnections, waitingError, type Job, type Worker } from './bullmq-types.js';
 import { JOB_RUN, type JobRun } from './job-run.js';
 
-/** How long a fetch that was under way at the signal may take, so that a dead Redis holds nothing. */
-const LAST_FETCH_CAP_MS = 500;
 /** A processor that throws one of these has moved its job itself. */
 const MOVED = ['DelayedError', 'WaitingError', 'WaitingChildrenError', 'RateLimitError'];
 
@@ -82,20 +80,27 @@ export class DrainedWorker {
    */
   stopFetching(): void {
     if (this.closing) return;
+    const { worker } = this;
+    const { patches } = this.host;
     const allowed = new Promise<void>((resolve) => (this.allowClose = resolve));
+    const jobsDone = (): Promise<void> => this.running.idle();
     const finished = new Promise<void>((resolve) => {
-      const held = this.host.patches.wrap(
-        this.worker,
+      const isHeld = patches.wrap(
+        worker,
         'whenCurrentJobsFinished',
         (wait) => async (reconnect) => {
-          await wait(reconnect).finally(resolve);
+          // Only close() passes false. The other caller is the app's own pause().
+          if (reconnect !== false) return jobsDone();
+          await wait(false).finally(resolve);
           await allowed;
         },
       );
-      if (!held) resolve();
+      if (!isHeld) resolve();
     });
-    this.closing = this.worker.close();
+    this.closing = worker.close();
     this.finishedFetching = Promise.race([finished, this.closing]);
+    // A hook that closes the worker itself would otherwise wait for a later step, and so for good.
+    patches.set(worker, 'close', jobsDone);
   }
 
   async awaitJobs(budgetMs: number, timeUp: AbortSignal): Promise<void> {
@@ -104,7 +109,7 @@ export class DrainedWorker {
     timeUp.onabort = () => (this.isAwaited = false);
     do {
       await this.running.idle();
-      await within(clock, Math.min(LAST_FETCH_CAP_MS, budgetMs / 2), this.finishedFetching);
+      await within(clock, Math.min(LAST_DELIVERY_CAP_MS, budgetMs / 2), this.finishedFetching);
     } while (this.isAwaited && this.isBusy);
     cancel();
     this.isAwaited = false;

@@ -84,7 +84,7 @@ export function bullmqWorkers(host: Host): Integration {
   return {
     discover(providers) {
       for (const { instance } of providers.named('WorkerHost')) prepareHost(instance);
-      for (const worker of providers.instances<Worker>('Worker', 'processJob')) adopt(worker);
+      for (const worker of providers.instances<Worker>('Worker', 'callProcessJob')) adopt(worker);
 
       for (const explorer of providers.instances<Explorer>('BullExplorer', 'registerWorkers')) {
         host.claimHook(explorer, 'onApplicationShutdown');

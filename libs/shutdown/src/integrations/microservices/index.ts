@@ -1,10 +1,12 @@
 import { isObservable } from 'rxjs';
+import { within } from '../../engine/clock.js';
 import { Turn } from '../../engine/drain.js';
 import { Phase } from '../../engine/phase.js';
 import { warnMissingSeam } from '../../lifecycle/log.js';
 import type { AnyFunction } from '../../lifecycle/patches.js';
+import { clock } from '../../lifecycle/system-clock.js';
 import { WorkSet } from '../../lifecycle/work-set.js';
-import type { Host, Integration } from '../integration.js';
+import { LAST_DELIVERY_CAP_MS, type Host, type Integration } from '../integration.js';
 import { redisPolicy } from './redis.js';
 import { tcpPolicy } from './tcp.js';
 import type { Transport, TransportPolicy } from './transport.js';
@@ -33,9 +35,11 @@ export function microservices(host: Host): Integration {
     const policy = policyFor(transport);
     const label = transport.constructor.name;
     const running = new WorkSet();
-    /** Messages that a transport kept delivering after `Intake`. They must not hold up `Jobs`. */
+    /** For a transport that keeps delivering: messages from `Intake` on, and from `Sockets` on. */
     const late = new WorkSet();
+    const last = new WorkSet();
     let current = running;
+    let intakeStopped: Promise<unknown> | undefined;
     listens ||= policy.listens ?? false;
 
     function track(name: string, handler: AnyFunction, isEvent = false): AnyFunction {
@@ -68,27 +72,44 @@ export function microservices(host: Host): Integration {
       name: `${label} intake`,
       priority: Phase.Intake,
       turn: Turn.BuiltIn,
-      run: () => (policy.stopIntake ? policy.stopIntake() : (current = late)),
+      run: () => {
+        intakeStopped = policy.stopIntake?.();
+        if (!intakeStopped) current = late;
+      },
     });
     host.add({
       name: `${label} handlers`,
       priority: Phase.Jobs,
       turn: Turn.BuiltIn,
       pending: () => running.names(),
-      run: () => running.idle(),
+      run: async () => {
+        if (intakeStopped) await within(clock, LAST_DELIVERY_CAP_MS, intakeStopped);
+        await running.idle();
+      },
+    });
+    host.add({
+      name: `${label} late handlers`,
+      priority: Phase.Sockets,
+      turn: Turn.Before,
+      quiet: true,
+      pending: () => late.names(),
+      run: () => {
+        current = last;
+        return late.idle();
+      },
     });
     host.add({
       name: `${label} close`,
       priority: Phase.Sockets,
       turn: Turn.BuiltIn,
       timeoutMs: policy.closeCapMs,
-      pending: () => late.names(),
+      pending: () => last.names(),
       run: async ({ signal }) => {
         const close = transport.close.bind(transport);
         // Nest's dispose would close it a second time.
         patches.set(transport, 'close', () => undefined);
         await policy.close(close, signal);
-        await late.idle();
+        await last.idle();
       },
     });
   }

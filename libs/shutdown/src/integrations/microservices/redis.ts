@@ -16,10 +16,8 @@ export function redisPolicy(transport: Clients, patches: Patches): TransportPoli
   return {
     closeCapMs: CLOSE_CAP_MS,
 
-    stopIntake() {
-      transport.subClient?.unsubscribe().catch(() => undefined);
-      transport.subClient?.punsubscribe().catch(() => undefined);
-    },
+    stopIntake: () =>
+      Promise.allSettled([transport.subClient?.unsubscribe(), transport.subClient?.punsubscribe()]),
 
     // Some versions of Nest leave quit() unawaited, and its rejection unhandled.
     close(closeTransport, timeUp) {

@@ -17,7 +17,7 @@ export function tcpPolicy(): TransportPolicy {
   return {
     listens: true,
     closeCapMs: 2 * CLOSE_CAP_MS,
-    stopIntake: () => (state = 'refusing'),
+    stopIntake: () => Promise.resolve((state = 'refusing')),
 
     intercept(context, isEvent) {
       const { socket } = (context as { getSocketRef(): { socket: Socket } }).getSocketRef();
