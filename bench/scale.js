@@ -13,17 +13,21 @@ function linear(what, small, large) {
   result(what, `${ms(small)} and ${ms(large)}`, `${LINEAR} times or less`, large <= LINEAR * small);
 }
 
-/** Stock, stock again as the control, and the module take turns, so that drift hits all alike. */
+/** Stock, stock again as the control, and the module take turns to go first, so drift hits all alike. */
 async function bootAndExit(providers) {
   const once = async (drain) => {
     const app = await benchApp({ providers, drain });
     return { bootMs: app.bootMs, exitMs: (await app.stop()).durationMs };
   };
-  const rounds = await repeat(21, async () => ({
-    stock: await once(false),
-    ours: await once(true),
-    control: await once(false),
-  }));
+  const players = ['stock', 'ours', 'control'];
+  const rounds = await repeat(45, async (round) => {
+    const results = {};
+    for (const turn of players.keys()) {
+      const who = players[(round + turn) % players.length];
+      results[who] = await once(who === 'ours');
+    }
+    return results;
+  });
   const of = (who, what) => median(rounds.map((round) => round[who][what]));
   const bootRatio = (who) => median(rounds.map((round) => round[who].bootMs / round.stock.bootMs));
   const measured = `${bootRatio('ours').toFixed(3)} (${ms(of('ours', 'bootMs'))}, stock ${ms(of('stock', 'bootMs'))}); control ${bootRatio('control').toFixed(3)}`;

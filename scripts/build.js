@@ -1,18 +1,40 @@
 // Builds the library as ESM and CommonJS and then, unless told "library", the sample.
-import { chmodSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+// Each entry becomes one file, comments kept: to load some sixty would slow an app's boot by 5%.
+import { chmodSync, cpSync, rmSync, writeFileSync } from 'node:fs';
+import { isAbsolute, join } from 'node:path';
+import { rollup } from 'rollup';
 import { ROOT, run } from './run.js';
 
+const ENTRIES = {
+  'shutdown/src/index.js': ['esm', 'cjs'],
+  'testing/src/index.js': ['esm', 'cjs'],
+  'drill/src/main.js': ['esm'],
+};
 const bin = (name) => join(ROOT, 'node_modules/.bin', name);
+const dist = (...path) => join(ROOT, 'dist', ...path);
+const remove = (folder) => rmSync(dist(folder), { recursive: true, force: true });
 
-for (const format of ['esm', 'cjs']) {
-  rmSync(join(ROOT, 'dist', format), { recursive: true, force: true });
-  run(bin('tsc'), ['-p', `libs/tsconfig.${format}.json`]);
+['compiled', 'esm', 'cjs'].forEach(remove);
+run(bin('tsc'), ['-p', 'libs/tsconfig.lib.json']);
+// Both formats have the same declarations.
+for (const library of ['shutdown', 'testing'])
+  cpSync(dist('esm', library), dist('cjs', library), { recursive: true });
+writeFileSync(dist('cjs/package.json'), '{ "type": "commonjs" }\n');
+
+for (const [entry, formats] of Object.entries(ENTRIES)) {
+  const bundle = await rollup({
+    input: dist('compiled', entry),
+    external: (id) => !id.startsWith('.') && !isAbsolute(id),
+    // The decorator helpers of tsc look for themselves on a module's `this`.
+    context: 'this',
+  });
+  for (const format of formats)
+    await bundle.write({ format, file: dist(format, entry), esModule: true });
 }
-writeFileSync(join(ROOT, 'dist/cjs/package.json'), '{ "type": "commonjs" }\n');
-chmodSync(join(ROOT, 'dist/esm/drill/src/main.js'), 0o755);
+remove('compiled');
+chmodSync(dist('esm/drill/src/main.js'), 0o755);
 
 if (process.argv[2] !== 'library') {
-  rmSync(join(ROOT, 'dist/apps'), { recursive: true, force: true });
+  remove('apps');
   run(bin('nest'), ['build', 'api']);
 }
