@@ -41,7 +41,8 @@ export function trackHandlers(
         const result: unknown = handler.call(this, request, response, next);
         if (exchange && !isEventStream && isThenable(result)) {
           exchange.hold();
-          result.then(exchange.letGo, exchange.letGo);
+          const letGo = (): void => exchange.letGo();
+          result.then(letGo, letGo);
         }
         return result;
       },

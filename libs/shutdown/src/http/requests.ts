@@ -1,14 +1,17 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { WorkSet } from '../lifecycle/work-set.js';
+import { Chain, type Link } from './chain.js';
 
 const EXCHANGE = Symbol('nestjs-drain.exchange');
 
 export type Request = IncomingMessage & { [EXCHANGE]?: Exchange | null };
 
 /** One request. It is in flight until its response is flushed and its handlers have returned. */
-export class Exchange {
-  route?: string;
+export class Exchange implements Link<Exchange> {
+  previous: Exchange | undefined = undefined;
+  next: Exchange | undefined = undefined;
+  route: string | undefined = undefined;
   /** Set for a stream that never ends by itself. */
   isEventStream = false;
   private holds = 0;
@@ -29,19 +32,30 @@ export class Exchange {
     if (this.holds++ === 0) this.all.add(this);
   }
 
-  readonly letGo = (): void => {
-    if (--this.holds === 0) this.all.delete(this);
-  };
+  letGo(): void {
+    if (--this.holds > 0) return;
+    this.all.delete(this);
+    // Nest keeps a request past the quick garbage collections. Let it not keep this too.
+    this.request[EXCHANGE] = undefined;
+  }
+}
+
+function onResponseClose(this: ServerResponse<Request>): void {
+  this.req[EXCHANGE]?.letGo();
 }
 
 export class Requests extends WorkSet<Exchange> {
   private readonly pipelined = new WeakMap<Socket, Set<() => void>>();
 
+  constructor() {
+    super(new Chain());
+  }
+
   open(request: Request, response: ServerResponse): Exchange {
     const exchange = (request[EXCHANGE] = new Exchange(this, request, response));
     exchange.hold();
-    if (response.socket) response.on('close', exchange.letGo);
-    else this.awaitPipelined(request.socket, response, exchange.letGo);
+    if (response.socket) response.on('close', onResponseClose);
+    else this.awaitPipelined(request.socket, response, exchange);
     return exchange;
   }
 
@@ -56,14 +70,14 @@ export class Requests extends WorkSet<Exchange> {
   }
 
   /** A response that waits behind another never emits `close` if the client hangs up. */
-  private awaitPipelined(socket: Socket, response: ServerResponse, letGo: () => void): void {
+  private awaitPipelined(socket: Socket, response: ServerResponse, exchange: Exchange): void {
     const queued = this.pipelined.get(socket) ?? new Set();
     if (!this.pipelined.has(socket)) {
       this.pipelined.set(socket, queued);
       socket.once('close', () => queued.forEach((end) => end()));
     }
     const end = (): void => {
-      if (queued.delete(end)) letGo();
+      if (queued.delete(end)) exchange.letGo();
     };
     queued.add(end);
     response.on('close', end);

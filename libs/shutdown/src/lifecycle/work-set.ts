@@ -9,10 +9,17 @@ export function isThenable(value: unknown): value is PromiseLike<unknown> {
   return typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
 }
 
+interface Store<T> extends Iterable<T> {
+  readonly size: number;
+  add(work: T): void;
+  delete(work: T): void;
+}
+
 /** Work in progress that a drain can wait for, and name while it waits. */
 export class WorkSet<T extends Work = Work> {
-  private readonly items = new Set<T>();
   private readonly waiters: (() => void)[] = [];
+
+  constructor(private readonly items: Store<T> = new Set<T>()) {}
 
   get size(): number {
     return this.items.size;
