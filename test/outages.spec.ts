@@ -77,8 +77,10 @@ describe.each(STATES)('with Redis %s', (state) => {
       { env: { ...env, REDIS_URL: redis.url } },
     );
     app.open('job');
-    await queue('work').add('job', {});
-    await app.saw('heard completed');
+    app.open('event');
+    await queue('work').add('job', { slowEvent: true });
+    // Queue events can hear of the result before the worker does, and till then it is not idle.
+    await Promise.all([app.saw('heard completed'), app.saw('event handled')]);
     redis.become[state]();
     const exit = await app.stop({ signal: 'SIGWINCH' });
     expect(exit.code).toBe(0);
