@@ -28,6 +28,18 @@ async function signalThenOpen(app: Fixture, gate: string) {
   app.open(gate);
 }
 
+/** At that address, a running request finishes and a new one is refused; the exit is clean. */
+async function expectDrainsAt(app: Fixture, url: string) {
+  const response = call(`${url}/slow/a`);
+  await app.saw('at a');
+  app.signal();
+  await app.saw('after Intake');
+  expect(await call(`${url}/hello`)).toMatchObject({ status: 503 });
+  app.open('a');
+  expect(await response).toMatchObject({ status: 200, body: 'done a' });
+  expectClean(await app.waitForExit());
+}
+
 describe.each(ADAPTERS)('HTTP on %s', (adapter) => {
   const start = (config = {}) => fixture('http', { adapter, ...config });
 
@@ -212,14 +224,7 @@ describe.each(ADAPTERS)('HTTP on %s', (adapter) => {
     const app = await start({ pem });
     const url = app.url.replace('http', 'https');
     await rawSocket(app.port);
-    const response = call(`${url}/slow/a`);
-    await app.saw('at a');
-    app.signal();
-    await app.saw('after Intake');
-    expect(await call(`${url}/hello`)).toMatchObject({ status: 503 });
-    app.open('a');
-    expect(await response).toMatchObject({ status: 200, body: 'done a' });
-    expectClean(await app.waitForExit());
+    await expectDrainsAt(app, url);
   });
 });
 
@@ -256,14 +261,7 @@ describe('Fastify', () => {
     });
     const second = `http://127.0.0.2:${app.port}`;
     expect(await call(`${second}/readyz`)).toMatchObject({ status: 200 });
-    const response = call(`${second}/slow/a`);
-    await app.saw('at a');
-    app.signal();
-    await app.saw('after Intake');
-    expect(await call(`${second}/hello`)).toMatchObject({ status: 503 });
-    app.open('a');
-    expect(await response).toMatchObject({ status: 200 });
-    expectClean(await app.waitForExit());
+    await expectDrainsAt(app, second);
   });
 });
 

@@ -17,7 +17,6 @@ export class Traffic {
   private readonly requests: Promise<void>[] = [];
   private readonly over = new AbortController();
   private readonly targets;
-  private count = 0;
 
   constructor(private readonly drill: Drill) {
     setMaxListeners(0, this.over.signal);
@@ -46,7 +45,7 @@ export class Traffic {
 
   private sendOne(): void {
     const { url, agent } = this.targets[
-      this.count++ % this.targets.length
+      this.requests.length % this.targets.length
     ] as Traffic['targets'][0];
     const { method, headers, body } = this.drill;
     const sentAt = performance.now();

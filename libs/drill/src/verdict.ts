@@ -159,24 +159,29 @@ function judgeRequests(
       .join(', ');
   const setDelay = `Set delayMs to ${Math.ceil((lagMs * 1.2) / 500) * 500} or more.`;
 
-  const failures: Failure[] = [
-    {
+  const failures: Failure[] = [];
+  if (wrong.length > 0) {
+    failures.push({
       kind: 'bad-answers',
       cause: `Requests were failing before the signal: ${outcomes(wrong)}.`,
       fix: 'Check --url, --method, --header and --body, or lower --rate.',
-    },
-    {
+    });
+  }
+  if (cut.length > 0) {
+    failures.push({
       kind: 'cut-requests',
       cause: `Running requests were cut or failed: ${outcomes(cut)}.`,
       fix: report
         ? 'Raise graceMs if they need longer, and check what closes before Phase.Http.'
         : ADD_MODULE,
-    },
-    {
+    });
+  }
+  if (late.length > 0) {
+    failures.push({
       kind: 'late-traffic',
       cause: `Late requests were refused: ${outcomes(late)}.`,
       fix: report ? setDelay : `Import ShutdownModule. ${setDelay}`,
-    },
-  ];
-  return failures.filter((_failure, index) => [wrong, cut, late][index]?.length);
+    });
+  }
+  return failures;
 }

@@ -69,9 +69,8 @@ export class Gate {
     }
   }
 
-  markEventStream(request: Request): void {
-    const exchange = this.requests.of(request);
-    if (!exchange?.response) return;
+  markEventStream(exchange: Exchange): void {
+    if (!exchange.response) return;
     exchange.isEventStream = true;
     if (this.isClosed) endEventStream(exchange.response);
   }

@@ -37,7 +37,7 @@ export function trackHandlers(
       ): unknown {
         const exchange = requests.of(request.raw ?? request);
         if (exchange && route) exchange.route = route;
-        if (isEventStream && exchange) gate.markEventStream(exchange.request);
+        if (isEventStream && exchange) gate.markEventStream(exchange);
         const result: unknown = handler.call(this, request, response, next);
         if (exchange && !isEventStream && isThenable(result)) {
           exchange.hold();

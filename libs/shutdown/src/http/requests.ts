@@ -51,12 +51,11 @@ export class Requests extends WorkSet<Exchange> {
     super(new Chain());
   }
 
-  open(request: Request, response: ServerResponse): Exchange {
+  open(request: Request, response: ServerResponse): void {
     const exchange = (request[EXCHANGE] = new Exchange(this, request, response));
     exchange.hold();
     if (response.socket) response.on('close', onResponseClose);
     else this.awaitPipelined(request.socket, response, exchange);
-    return exchange;
   }
 
   /** Keeps a request, its handlers included, from being awaited. */
