@@ -14,7 +14,7 @@ const INSTALLS = JSON.parse(readFileSync(join(ROOT, 'test/installs.json'), 'utf8
 const NODES = ['20', '22', '24'];
 /** Each install runs all of these on one Node, and those that match SHORT on the other two. */
 const CORE =
-  'hooks endings http bullmq resumable sockets microservices schedule typeorm telemetry pid-file';
+  'hooks endings http bullmq handshakes resumable sockets microservices schedule typeorm telemetry pid-file';
 const SHORT =
   'runs drains, hooks|finishes a running request|every kind of worker.*false|goes back to its place|a second instance by';
 const FOR_FIXTURES =

@@ -1,5 +1,6 @@
 import { expectClean, expectOrder, faults, fixture, said } from './support/apps';
-import { keyspace, queueEvents, redis, relay } from './support/stores';
+import { relay } from './support/relay';
+import { keyspace, queueEvents, redis } from './support/stores';
 
 const JOBS_CAP = { phases: { jobs: { timeoutMs: 2_000 } } };
 const ALL_CLOSED = { unheld: true };

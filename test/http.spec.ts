@@ -16,7 +16,8 @@ import {
 } from './support/apps';
 import { defer } from './support/cleanup';
 import { call, keepAlive, open, rawSocket } from './support/http';
-import { keyspace, relay } from './support/stores';
+import { relay } from './support/relay';
+import { keyspace } from './support/stores';
 
 const sha256 = (bytes: Buffer) => createHash('sha256').update(bytes).digest('hex');
 

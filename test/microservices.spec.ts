@@ -4,7 +4,8 @@ import { freePort } from '../scripts/free-port.js';
 import { expectClean, expectOrder, faults, fixture, said } from './support/apps';
 import { defer } from './support/cleanup';
 import { call } from './support/http';
-import { keyspace, redis, redisOptions, relay } from './support/stores';
+import { relay } from './support/relay';
+import { keyspace, redis, redisOptions } from './support/stores';
 
 async function setUp(name: string, config: object, appOptions = {}) {
   const { env, prefix } = keyspace();

@@ -1,9 +1,9 @@
 import { Transport } from '@nestjs/microservices';
 import { freePort } from '../scripts/free-port.js';
 import { drains, faults, fixture, said, start } from './support/apps';
-
 import { holdJob, sample } from './support/sample';
-import { keyspace, redisOptions, relay, stores } from './support/stores';
+import { relay } from './support/relay';
+import { keyspace, redisOptions, stores } from './support/stores';
 
 const STATES = ['stopped', 'frozen'] as const;
 const SHORT = { SHUTDOWN_GRACE_MS: '4000', MODEL_MS: '0', PAYMENT_MS: '0' };

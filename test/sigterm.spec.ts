@@ -5,7 +5,8 @@ import { defer } from './support/cleanup';
 import { call, sink } from './support/http';
 import { holdJob, sample } from './support/sample';
 import { connected, next } from './support/sockets';
-import { relay, stores, TERMINATE } from './support/stores';
+import { relay } from './support/relay';
+import { stores, TERMINATE } from './support/stores';
 
 /** Sends each new connection to wherever `target.url` points at that time. */
 async function balancer(target: { url: string }) {

@@ -5,7 +5,8 @@ import { expectClean, expectOrder, faults, fixture, said } from './support/apps'
 import { defer } from './support/cleanup';
 import { rawSocket } from './support/http';
 import { connected, next, socketClient } from './support/sockets';
-import { keyspace, relay } from './support/stores';
+import { relay } from './support/relay';
+import { keyspace } from './support/stores';
 
 describe('Socket.io', () => {
   it.each([

@@ -1,5 +1,6 @@
 import { expectClean, faults, fixture } from './support/apps';
-import { relay, stores, TERMINATE } from './support/stores';
+import { relay } from './support/relay';
+import { stores, TERMINATE } from './support/stores';
 
 async function setUp(config: object) {
   const { env, sql } = await stores();

@@ -6,6 +6,7 @@ import { CLOSE_CAP_MS } from './integration.js';
 export interface RedisClient {
   readonly status?: string;
   readonly isOpen?: boolean;
+  once(event: string, listener: () => void): RedisClient;
   quit(): Promise<unknown>;
   disconnect(): unknown;
 }
@@ -23,6 +24,9 @@ export function closeRedis(client: RedisClient, signal: AbortSignal): Promise<vo
         .then(() => client.disconnect())
         .catch(() => undefined);
     signal.addEventListener('abort', cut);
+    // In its handshake, ioredis 5 would send QUIT ahead of the commands that wait, and lose them.
+    if (client.status === 'connect')
+      await new Promise<void>((resolve) => client.once('ready', resolve).once('close', resolve));
     // It rejects when the app has closed the client a moment before.
     await client.quit().catch(cut);
   };

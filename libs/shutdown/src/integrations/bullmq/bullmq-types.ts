@@ -1,3 +1,4 @@
+import type { EventEmitter } from 'node:events';
 import type { RedisClient } from '../redis-client.js';
 
 /** The parts of BullMQ 5 and 6 that this library uses. */
@@ -7,10 +8,15 @@ export interface Job {
   moveToWait(token?: string): Promise<unknown>;
 }
 
+interface Connection extends EventEmitter {
+  readonly _client?: RedisClient;
+  readonly extraOptions?: { shared?: boolean };
+}
+
 interface Connections {
   /** Protected. */
-  readonly connection?: { _client?: RedisClient; extraOptions?: { shared?: boolean } };
-  readonly blockingConnection?: Connections['connection'];
+  readonly connection?: Connection;
+  readonly blockingConnection?: Connection;
 }
 
 /** A queue, flow producer, queue events or worker. BullMQ 6 keeps its connections in a backend. */
@@ -25,10 +31,12 @@ export interface Worker extends Closable {
   readonly opts: {
     maxStalledCount?: number;
     maxStartedAttempts?: number;
+    stalledInterval?: number;
     connection?: { ping?(): Promise<unknown>; connect?(): Promise<unknown> };
   };
   run(): Promise<void>;
   emit(event: 'error', error: unknown): void;
+  once(event: 'closed', listener: () => void): void;
   cancelAllJobs?(reason: string): void;
   /** The rest is private or protected. */
   processorAcceptsSignal: boolean;
@@ -47,6 +55,18 @@ export function cutConnections(closable: Closable): void {
   const { connection, blockingConnection } = closable.backend ?? closable;
   for (const one of [connection, blockingConnection]) {
     if (!one?.extraOptions?.shared) one?._client?.disconnect();
+  }
+}
+
+/**
+ * A BullMQ 5 connection that is closed in its handshake drops its listeners and then emits the
+ * handshake's error, which would end the process. That can be after `app.close()`, so this stays.
+ */
+export function dropErrorsAfterClose({ connection, blockingConnection }: Closable): void {
+  for (const one of [connection, blockingConnection].filter((one) => one !== undefined)) {
+    const emit = one.emit.bind(one);
+    one.emit = (event: string, ...args: unknown[]): boolean =>
+      one.listenerCount(event) > 0 && emit(event, ...args);
   }
 }
 

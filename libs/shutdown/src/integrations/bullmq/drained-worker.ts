@@ -6,7 +6,13 @@ import { log, warnMissingSeam } from '../../lifecycle/log.js';
 import { clock } from '../../lifecycle/system-clock.js';
 import { WorkSet } from '../../lifecycle/work-set.js';
 import { LAST_DELIVERY_CAP_MS, type Host } from '../integration.js';
-import { cutConnections, waitingError, type Job, type Worker } from './bullmq-types.js';
+import {
+  cutConnections,
+  dropErrorsAfterClose,
+  waitingError,
+  type Job,
+  type Worker,
+} from './bullmq-types.js';
 import { JOB_RUN, type JobRun } from './job-run.js';
 
 /** A processor that throws one of these has moved its job itself. */
@@ -97,6 +103,9 @@ export class DrainedWorker {
       );
       if (!isHeld) resolve();
     });
+    dropErrorsAfterClose(worker);
+    // In BullMQ 5, a stall check that ends after the close sets its timer, which holds the process.
+    worker.once('closed', () => (worker.opts.stalledInterval = 0));
     this.closing = worker.close();
     this.finishedFetching = Promise.race([finished, this.closing]);
     // A hook that closes the worker itself would otherwise wait for a later step, and so for good.

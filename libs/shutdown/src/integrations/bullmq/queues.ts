@@ -2,13 +2,16 @@ import { Turn } from '../../engine/drain.js';
 import { Phase } from '../../engine/phase.js';
 import { prototypesOf } from '../../lifecycle/providers.js';
 import { CLOSE_CAP_MS, type Host, type Integration } from '../integration.js';
-import { cutConnections, type Closable } from './bullmq-types.js';
+import { cutConnections, dropErrorsAfterClose, type Closable } from './bullmq-types.js';
 
 const KINDS = { Queue: 'queue', FlowProducer: 'flow producer', QueueEvents: 'queue events' };
 
 /** BullMQ queues, flow producers and queue events close after all that could use them. */
 export function bullmqQueues(host: Host): Integration {
+  const finders: (() => Closable | undefined)[] = [];
+
   function closeLate(name: string, find: () => Closable | undefined): void {
+    finders.push(find);
     host.add({
       name: `BullMQ ${name}`,
       priority: Phase.Connections,
@@ -48,5 +51,7 @@ export function bullmqQueues(host: Host): Integration {
         closeLate(`queue events ${listener.constructor.name}`, () => listener._queueEvents);
       }
     },
+    // Now, since a hook may close one itself.
+    stop: () => finders.flatMap((find) => find() ?? []).forEach(dropErrorsAfterClose),
   };
 }
