@@ -1,6 +1,6 @@
 // A shutdown just after boot, or just after a reconnect, finds Redis connections half open.
 import { once } from 'node:events';
-import { expectClean, fixture } from './support/apps';
+import { expectClean, faults, fixture } from './support/apps';
 import { relay } from './support/relay';
 import { keyspace, redis } from './support/stores';
 
@@ -12,7 +12,7 @@ describe.each([
   { ending: 'a signal', signal: 'SIGTERM' as const },
   { ending: 'app.close()', signal: 'SIGWINCH' as const },
 ])('on $ending', ({ signal }) => {
-  it('BullMQ connections that await their first answer leave no error and no timer', async () => {
+  it('BullMQ connections that are closed in their handshake leave no crash and no timer', async () => {
     const server = await relay(process.env.REDIS_URL, { holdAfter: VERSION_CHECK });
     const app = await fixture(
       'bullmq',
@@ -45,5 +45,21 @@ describe.each([
     server.release();
     expectClean(await app.waitForExit());
     expect((await published).at(-1)).toContain('greeting');
+  });
+
+  it('commands that Redis never answers are one timeout in the report, and no crash', async () => {
+    const server = await relay(process.env.REDIS_URL, { holdAfter: READY_CHECK });
+    const app = await fixture(
+      'sockets',
+      { adapter: 'express', redis: true, greets: true, hold: 'Connections' },
+      { env: { ...keyspace().env, REDIS_URL: server.url } },
+    );
+    await server.allHeld();
+    app.signal(signal);
+    await Promise.all([server.closed(), app.saw('at hold')]);
+    app.open('hold');
+    const exit = await app.waitForExit();
+    expect(exit.code).toBe(signal === 'SIGTERM' ? 1 : 0);
+    expect(faults(exit)).toMatchObject([{ name: 'Socket.io pub/sub', status: 'timed-out' }]);
   });
 });

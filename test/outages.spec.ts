@@ -17,10 +17,8 @@ function expectEveryStepTried(exit) {
 /** Only closers' own short caps were used, and not the window, which is ten minutes. */
 const LONG = { SHUTDOWN_GRACE_MS: '600000' };
 function expectOnlyClosersTimedOut(exit) {
-  // Socket.io's adapter leaves its commands unhandled, and they are rejected when it is cut off.
   const causes = faults(exit).map(({ pending, error }) => pending?.items.join() ?? error.message);
-  for (const cause of causes)
-    expect(cause).toMatch(/^(an answer from Redis|Connection is closed\.)$/);
+  for (const cause of causes) expect(cause).toBe('an answer from Redis');
 }
 
 async function sampleBehindRelays(env: object) {

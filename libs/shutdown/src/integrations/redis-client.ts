@@ -9,6 +9,24 @@ export interface RedisClient {
   once(event: string, listener: () => void): RedisClient;
   quit(): Promise<unknown>;
   disconnect(): unknown;
+  /** Private to ioredis: the commands that are not yet sent, and those not yet answered. */
+  readonly offlineQueue?: CommandQueue;
+  readonly commandQueue?: CommandQueue;
+}
+
+interface CommandQueue {
+  toArray(): { command: { promise: Promise<unknown> } }[];
+}
+
+/**
+ * This rejects the client's open commands. Socket.io's adapter awaits none of its own, so they are
+ * marked as handled, or they would end the process. Whoever does await one still gets its error.
+ */
+async function disconnect(client: RedisClient): Promise<void> {
+  for (const queue of [client.offlineQueue, client.commandQueue]) {
+    for (const { command } of queue?.toArray() ?? []) command.promise.catch(() => undefined);
+  }
+  await client.disconnect();
 }
 
 const closing = new WeakMap<RedisClient, Promise<void>>();
@@ -19,10 +37,7 @@ const closing = new WeakMap<RedisClient, Promise<void>>();
 export function closeRedis(client: RedisClient, signal: AbortSignal): Promise<void> {
   const close = async (): Promise<void> => {
     if (client.status === 'end' || client.isOpen === false) return;
-    const cut = (): void =>
-      void Promise.resolve()
-        .then(() => client.disconnect())
-        .catch(() => undefined);
+    const cut = (): void => void disconnect(client).catch(() => undefined);
     signal.addEventListener('abort', cut);
     // In its handshake, ioredis 5 would send QUIT ahead of the commands that wait, and lose them.
     if (client.status === 'connect')
