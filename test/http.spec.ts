@@ -192,10 +192,19 @@ describe.each(ADAPTERS)('HTTP on %s', (adapter) => {
     ];
     for (const { request } of streams) request.end();
     const [events, guarded, answer] = streams.map(({ response }) => response);
-    await Promise.all([once(await events, 'readable'), app.saw('at answer')]);
+    const stream = (await events).setEncoding('utf8');
+    let received = '';
+    const ended = once(
+      stream.on('data', (chunk) => (received += chunk)),
+      'end',
+    );
+    // Nest sends a blank line with the headers, so the first bytes need not hold an event.
+    while (!received.includes('data: {"tick":0}\n')) await once(stream, 'data');
+    await app.saw('at answer');
     await signalThenOpen(app, 'guard');
 
-    expect(await text(await events)).toMatch(/data: {"tick":0}\n[^]*\n$/);
+    await ended;
+    expect(received).toMatch(/^\n(id: \d+\ndata: {"tick":\d+}\n\n)+$/);
     expect((await guarded).headers['content-type']).toContain('text/event-stream');
     await text(await guarded);
     await app.saw('unsubscribed');
