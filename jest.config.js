@@ -1,6 +1,11 @@
+// `npm run test:ecosystem` runs its own specs, and the rows that are meant for it in the shared ones.
+const inEcosystem = process.env.DRAIN_SUITE === 'ecosystem';
+
 export default {
   roots: ['libs', 'test'],
-  testRegex: '\\.spec\\.ts$',
+  testRegex: inEcosystem
+    ? '/(ecosystem/.*|parity)\\.spec\\.ts$'
+    : '(?<!/ecosystem/.*)\\.spec\\.ts$',
   globalSetup: './test/support/build-fixtures.js',
   testTimeout: 60_000,
   // Most specs wait for the processes that they start.

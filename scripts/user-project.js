@@ -9,7 +9,7 @@ export const ours = (names) =>
   Object.fromEntries(names.split(' ').map((name) => [name, devDependencies[name]]));
 
 /** The environment of a user's shell, without what `npm run` has added to this one. */
-const env = Object.fromEntries(
+export const USER_ENV = Object.fromEntries(
   Object.entries(process.env).filter(
     ([name]) => !/^npm_(package|lifecycle|config_(local_)?prefix)/i.test(name),
   ),
@@ -27,8 +27,8 @@ export function createProject(
 ) {
   const write = (file, json) => writeFileSync(join(folder, file), JSON.stringify(json));
   const inProject = (command, args, more) =>
-    run(command, args, { cwd: folder, env: { ...env, ...more } });
-  mkdirSync(folder);
+    run(command, args, { cwd: folder, env: { ...USER_ENV, ...more } });
+  mkdirSync(folder, { recursive: true });
   cpSync(join(ROOT, 'test/users'), folder, { recursive: true });
   write('package.json', {
     type,
@@ -56,7 +56,10 @@ export function createProject(
     },
     files: ['main.ts', 'check.ts'],
   });
-  run('npm', ['install', source], { cwd: folder, env: { ...env, npm_config_loglevel: 'error' } });
+  run('npm', ['install', source], {
+    cwd: folder,
+    env: { ...USER_ENV, npm_config_loglevel: 'error' },
+  });
   inProject('node_modules/.bin/tsc', []);
   return inProject;
 }

@@ -1,20 +1,20 @@
 // Tests the packed package in separate installs of each supported Nest, on each supported Node.
-// Arguments choose among the parts: package, 12, 11, 10.
+// Arguments choose among the parts: package, and the names in test/installs.json.
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { buildFixtures } from '../test/support/build-fixtures.js';
+import { withPackage } from './installs.js';
 import { installFromConda, PROGRAMS_FOLDER } from './programs.js';
 import { ROOT, run } from './run.js';
 import { createProject, ours } from './user-project.js';
 
 const INSTALLS = JSON.parse(readFileSync(join(ROOT, 'test/installs.json'), 'utf8'));
 const NODES = ['20', '22', '24'];
-/** Each install runs all of these on one Node, and those that match SHORT on the other two. */
+/** Each install runs these on one Node. The newest of a major runs those that match SHORT on the other two. */
 const CORE =
-  'hooks endings http bullmq handshakes resumable sockets microservices schedule typeorm telemetry pid-file';
+  'hooks endings http streams bullmq handshakes resumable sockets microservices schedule typeorm telemetry pid-file';
 const SHORT =
   'runs drains, hooks|finishes a running request|every kind of worker.*false|goes back to its place|a second instance by';
 const FOR_FIXTURES =
@@ -33,9 +33,7 @@ function checkPackage(folder, tarball) {
   run('attw', ['--quiet', tarball]);
   const sources = { 11: tarball, 12: `git+${pathToFileURL(ROOT).href.replace(/\/$/, '')}` };
   for (const [nest, source] of Object.entries(sources)) {
-    console.error(
-      `\n== No optional peer, Nest ${nest}, from ${source === tarball ? 'npm pack' : 'git'}`,
-    );
+    console.error(`\n== Nest alone, Nest ${nest}, from ${source === tarball ? 'npm pack' : 'git'}`);
     const { type, dependencies: all } = INSTALLS[nest];
     const names = ['@nestjs/core', '@nestjs/common', '@nestjs/platform-express'];
     const dependencies = Object.fromEntries(names.map((name) => [name, all[name]]));
@@ -47,19 +45,21 @@ function checkPackage(folder, tarball) {
       { skipLibCheck: false },
     );
     if (existsSync(join(project, 'node_modules/bullmq')))
-      throw new Error('An optional peer was installed');
+      throw new Error("An integration's library was installed");
     inProject(process.execPath, ['out/check.js']);
     execFileSync('node_modules/.bin/nestjs-drain', ['drill', '--help'], { cwd: project });
   }
 }
 
 function checkInstall(folder, tarball, nest) {
-  const { type, node, dependencies } = INSTALLS[nest];
+  const { type, node, dependencies, overrides: own } = INSTALLS[nest];
+  const isOldest = nest.includes('.');
   const project = join(folder, `nest-${nest}`);
   const { overrides } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
   const inProject = createProject(project, tarball, {
     type,
     overrides: {
+      ...own,
       '@nest-lab/throttler-storage-redis': overrides['@nest-lab/throttler-storage-redis'],
     },
     dependencies: { ...ours(FOR_FIXTURES), 'ts-jest': '^29.4.0', ...dependencies },
@@ -69,12 +69,12 @@ function checkInstall(folder, tarball, nest) {
   inProject('timeout', ['120', 'node_modules/.bin/jest', '--runInBand'], { NODE_OPTIONS });
 
   buildFixtures(join(project, 'fixtures'), type);
-  for (const major of NODES) {
+  for (const major of isOldest ? [node] : NODES) {
     console.error(`\n== Nest ${nest} on Node ${major}`);
     const env = {
       ...process.env,
       DRAIN_FIXTURES: join(project, 'fixtures'),
-      DRAIN_NEST: nest,
+      DRAIN_NEST: String(parseInt(nest)),
       DRAIN_NODE: nodeOf(major),
     };
     const specs = CORE.split(' ').map((name) => `test/${name}.spec.ts`);
@@ -82,17 +82,11 @@ function checkInstall(folder, tarball, nest) {
   }
 }
 
-const parts = process.argv.length > 2 ? process.argv.slice(2) : ['package', '12', '11', '10'];
-const folder = mkdtempSync(join(tmpdir(), 'nestjs-drain-installs-'));
-try {
-  const packed = execFileSync('npm', ['pack', '--silent', '--pack-destination', folder], {
-    cwd: ROOT,
-  });
-  const tarball = join(folder, String(packed).trim().split('\n').at(-1));
+const parts =
+  process.argv.length > 2 ? process.argv.slice(2) : ['package', ...Object.keys(INSTALLS)];
+withPackage((folder, tarball) => {
   for (const part of parts) {
     if (part === 'package') checkPackage(folder, tarball);
     else checkInstall(folder, tarball, part);
   }
-} finally {
-  rmSync(folder, { recursive: true, force: true });
-}
+});

@@ -9,6 +9,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname, join } from 'node:path';
+import ts from 'typescript';
 
 const PAGES = ['README.md', ...readdirSync('docs').map((name) => join('docs', name))];
 const FOLDER = 'build/snippets';
@@ -50,6 +51,39 @@ it('every TypeScript snippet compiles against the built package', () => {
   expect(spawnSync('node_modules/.bin/tsc', ['-p', FOLDER], { encoding: 'utf8' })).toMatchObject({
     stdout: '',
     status: 0,
+  });
+});
+
+it('the consumer recipe ends its app with a failing code when the consumer dies', () => {
+  const [, recipe] = /```ts\n([^`]*class Consumer[^`]*)```/.exec(
+    readFileSync('docs/recipes.md', 'utf8'),
+  );
+  const folder = 'build/recipe';
+  const compilerOptions = {
+    module: ts.ModuleKind.ESNext,
+    experimentalDecorators: true,
+    emitDecoratorMetadata: true,
+  };
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(join(folder, 'consumer.js'), ts.transpile(recipe, compilerOptions));
+  writeFileSync(
+    join(folder, 'broker.js'),
+    `export const handle = () => {};
+    export class Broker { async receive() { throw new Error('no broker'); } close() {} }`,
+  );
+  const main = `import 'reflect-metadata';
+    import { NestFactory } from '@nestjs/core';
+    import { ShutdownModule } from 'nestjs-drain';
+    import { Broker } from './broker.js';
+    import { Consumer } from './consumer.js';
+    const root = { module: class {}, imports: [ShutdownModule.forRoot()], providers: [Broker, Consumer] };
+    await NestFactory.createApplicationContext(root);`;
+  writeFileSync(join(folder, 'main.js'), main);
+  expect(
+    spawnSync(process.execPath, [join(folder, 'main.js')], { encoding: 'utf8' }),
+  ).toMatchObject({
+    status: 1,
+    stdout: expect.stringContaining('Shutting down (the consumer died)'),
   });
 });
 

@@ -1,24 +1,25 @@
-import { execFileSync, spawn } from 'node:child_process';
-import { once } from 'node:events';
+import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import {
-  ADAPTERS,
-  expectClean,
-  expectOrder,
-  faults,
-  fixture,
-  fixturePath,
-  NODE,
-  said,
-  tempFolder,
-} from './support/apps';
-import { defer } from './support/cleanup';
+import { ADAPTERS, expectClean, expectOrder, faults, fixture, said } from './support/apps';
 import { call, sink } from './support/http';
+import { pressCtrlC } from './support/terminal';
 
 const HELD = { adapter: 'express', hold: 'Jobs' };
 const ONCE = ['Deep.destroy', 'Deep.before', 'Deep.shutdown', 'last'];
 /** The fixtures call app.close() on this signal. */
 const CLOSE = 'SIGWINCH';
+
+const AS_PID_1 = [
+  'unshare',
+  ...(process.getuid() === 0 ? [] : ['--map-root-user']),
+  '--pid',
+  '--fork',
+];
+function signalPid1(app: { pid: number }) {
+  const pid = Number(execFileSync('pgrep', ['-P', String(app.pid)]));
+  expect(readFileSync(`/proc/${pid}/status`, 'utf8')).toMatch(/^NSpid:.*\s1$/m);
+  process.kill(pid, 'SIGTERM');
+}
 
 describe('signals', () => {
   it.each(['SIGTERM', 'SIGINT', 'SIGHUP'])(
@@ -66,34 +67,27 @@ describe('signals', () => {
   });
 
   it('a second Ctrl+C in a terminal exits 130', async () => {
-    const env = {
-      ...process.env,
-      FIXTURE: JSON.stringify({ hold: 'Jobs', gates: tempFolder() }),
-      NODE,
-      APP: fixturePath('hooks'),
-    };
-    const terminal = spawn('script', ['-qec', 'exec "$NODE" "$APP"', '/dev/null'], { env });
-    defer(() => terminal.kill('SIGKILL'));
     const cues = ['@ ready', 'waiting for after Jobs'];
-    let screen = '';
-    terminal.stdout.on('data', (chunk) => {
-      if ((screen += chunk).includes(cues[0]) && cues.shift()) terminal.stdin.write('\x03');
+    expect(await pressCtrlC('hooks', { hold: 'Jobs' }, cues)).toMatchObject({
+      code: 130,
+      unseen: [],
     });
-    expect(await once(terminal, 'close')).toEqual([130, null]);
-    expect(cues).toEqual([]);
   });
 
   it('exits 0 as PID 1', async () => {
-    const asRoot = process.getuid() === 0 ? [] : ['--map-root-user'];
-    const app = await fixture(
-      'process',
-      {},
-      { wrapper: ['unshare', ...asRoot, '--pid', '--fork'] },
-    );
-    const pid = Number(execFileSync('pgrep', ['-P', String(app.pid)]));
-    expect(readFileSync(`/proc/${pid}/status`, 'utf8')).toMatch(/^NSpid:.*\s1$/m);
-    process.kill(pid, 'SIGTERM');
+    const app = await fixture('process', {}, { wrapper: AS_PID_1 });
+    signalPid1(app);
     expectClean(await app.waitForExit());
+  });
+
+  it('as PID 1, ends on a signal that comes while providers are constructed', async () => {
+    const app = await fixture(
+      'situations',
+      { scenario: 'slowProvider' },
+      { wrapper: AS_PID_1, ready: 'at connecting' },
+    );
+    signalPid1(app);
+    expect(await app.waitForExit()).toMatchObject({ code: 143 });
   });
 
   it.each([...ADAPTERS, undefined])(
@@ -132,6 +126,11 @@ describe('signals', () => {
     const exit = await app.stop();
     expect(exit).toMatchObject({ signal: 'SIGTERM', report: undefined });
     expect(exit.output.match(/was not called/g)).toHaveLength(1);
+  });
+
+  it('does not ask the REPL for shutdown hooks', async () => {
+    const app = await fixture('situations', { scenario: 'repl' }, { ready: 'checked' });
+    expect(app.output.match(/was not called/g)).toHaveLength(1);
   });
 
   it('exits after the last of two apps, with the worst code', async () => {
@@ -209,6 +208,23 @@ describe('without a signal', () => {
     const exit = await app.waitForExit();
     expect(exit).toMatchObject({ code: 1, report: undefined });
     expect(said(exit)).not.toContain('drained');
+  });
+});
+
+describe('the exit code', () => {
+  it('is the one that the app set, if it set one', async () => {
+    const exit = await (await fixture('situations', { scenario: 'exitCode' })).stop();
+    expect(exit).toMatchObject({ code: 3, report: { ok: true } });
+  });
+
+  it.each([
+    [false, 0],
+    [true, 1],
+  ])('does not depend on a logger that throws (a drain fails: %s)', async (fails, code) => {
+    const exit = await (await fixture('situations', { scenario: 'endedLogger', fails })).stop();
+    expect(exit).toMatchObject({ code, report: { ok: !fails } });
+    expect(said(exit)).toContain('pool closed');
+    expect(exit.output).toMatch(/\[Shutdown\] Shutdown (in)?complete/);
   });
 });
 

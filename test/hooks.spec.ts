@@ -79,6 +79,46 @@ describe('the sequence', () => {
   });
 });
 
+describe('the time of a hook', () => {
+  it('is 22 s or more by default, and the plan says what each kind of work may take', async () => {
+    const app = await fixture('situations', { scenario: 'library', adapter: 'express' });
+    const [, ...seconds] = await app.waitForOutput(
+      /a request may take (\S+) s, a job may take (\S+) s, a hook may take (\S+) s/,
+    );
+    const [request, job, hook] = seconds.map(Number);
+    expect(hook).toBeGreaterThanOrEqual(22);
+    expect(app.output).not.toContain('track()');
+    app.open('library');
+    const { report } = await app.stop();
+    const budget = (phase: string) =>
+      report.phases.find(({ name }) => name === phase).budgetMs / 1_000;
+    expect([request, job].map((limit) => limit >= 18)).toEqual([true, true]);
+    expect(budget('services')).toBeGreaterThan(22);
+  });
+
+  it('leaves the later hooks and the database time when it is used up', async () => {
+    const exit = await (
+      await fixture('situations', { scenario: 'library', options: { graceMs: 3_000 } })
+    ).stop();
+    expect(faults(exit)).toMatchObject([
+      { name: 'JobRunner.onModuleDestroy', status: 'timed-out' },
+    ]);
+    expect(said(exit)).toContain('pool closed');
+  });
+
+  it("can be set on a class that is not the app's own", async () => {
+    const exit = await (
+      await fixture('situations', { scenario: 'library', timeoutMs: 100 })
+    ).stop();
+    expect(faults(exit)).toMatchObject([{ name: 'JobRunner.onModuleDestroy', priority: 300 }]);
+  });
+});
+
+it('tells a script with no source of work to track its main promise', async () => {
+  const { output } = await fixture('situations');
+  expect(output).toMatch(/Shutdown plan.*a signal ends this app at once.*track\(\)/);
+});
+
 describe('faults', () => {
   const options = { graceMs: 2_000 };
 

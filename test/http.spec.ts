@@ -1,7 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { connect } from 'node:http2';
+import { connect, constants } from 'node:http2';
+import { Duplex } from 'node:stream';
 import { join } from 'node:path';
 import { buffer, text } from 'node:stream/consumers';
 import {
@@ -10,7 +11,8 @@ import {
   expectOrder,
   faults,
   fixture,
-  NEST_MAJOR,
+  hasVersion,
+  said,
   tempFolder,
   type Fixture,
 } from './support/apps';
@@ -183,38 +185,6 @@ describe.each(ADAPTERS)('HTTP on %s', (adapter) => {
     expectClean(await app.waitForExit());
   });
 
-  it('ends @Sse streams cleanly at Intake, and awaits a streamed answer to a POST', async () => {
-    const app = await start();
-    const streams = [
-      open(`${app.url}/events`),
-      open(`${app.url}/guarded-events`),
-      open(`${app.url}/answer`, { method: 'POST' }),
-    ];
-    for (const { request } of streams) request.end();
-    const [events, guarded, answer] = streams.map(({ response }) => response);
-    const stream = (await events).setEncoding('utf8');
-    let received = '';
-    const ended = once(
-      stream.on('data', (chunk) => (received += chunk)),
-      'end',
-    );
-    // Nest sends a blank line with the headers, so the first bytes need not hold an event.
-    while (!received.includes('data: {"tick":0}\n')) await once(stream, 'data');
-    await app.saw('at answer');
-    await signalThenOpen(app, 'guard');
-
-    await ended;
-    expect(received).toMatch(/^\n(id: \d+\ndata: {"tick":\d+}\n\n)+$/);
-    expect((await guarded).headers['content-type']).toContain('text/event-stream');
-    await text(await guarded);
-    await app.saw('unsubscribed');
-    app.open('answer');
-    expect(await text(await answer)).toBe('data: first\n\ndata: last\n\n');
-    const exit = await app.waitForExit();
-    expectClean(exit);
-    expect(exit.output).not.toContain('ERROR');
-  });
-
   it("names an overrunning request by its route's pattern alone", async () => {
     const app = await start({ options: { phases: { http: { timeoutMs: 200 } } } });
     open(`${app.url}/slow/s3cret?key=s3cret`).request.end();
@@ -224,6 +194,39 @@ describe.each(ADAPTERS)('HTTP on %s', (adapter) => {
       { name: 'HTTP requests', pending: { count: 1, items: ['GET /slow/:id'] } },
     ]);
     expect(JSON.stringify(exit.report)).not.toContain('s3cret');
+  });
+
+  it.each(['list', 'function', 'continue', 'option'])(
+    'lets a browser read the 503 only from an origin that CORS allows (%s)',
+    async (cors) => {
+      const [allowed, other] = ['https://shop.example', 'https://other.example'];
+      const appOptions = cors === 'option' ? { cors: { origin: [allowed] } } : {};
+      const app = await start({ cors, appOptions, hold: 'Jobs' });
+      app.signal();
+      await app.saw('at hold');
+      const ask = async (origin: string, method: string) => {
+        const headers = {
+          origin,
+          'access-control-request-method': 'POST',
+          'content-type': 'application/json',
+        };
+        const answer = await call(`${app.url}/upload`, { method, headers });
+        return [answer.status, answer.headers['access-control-allow-origin']];
+      };
+      expect(await ask(allowed, 'OPTIONS')).toEqual([204, allowed]);
+      expect(await ask(allowed, 'POST')).toEqual([503, allowed]);
+      expect(await ask(other, 'POST')).toEqual([503, undefined]);
+      app.open('hold');
+      const exit = await app.waitForExit();
+      expectClean(exit);
+      expect(exit.report.http.refused).toBe(2);
+      expect(said(exit)).not.toContain('middleware ran');
+    },
+  );
+
+  it('awaits a running request on a signal, whatever forceCloseConnections says', async () => {
+    const app = await start({ appOptions: { forceCloseConnections: true } });
+    await expectDrainsAt(app, app.url);
   });
 
   it('drains HTTPS, with a connection that never began its handshake', async () => {
@@ -239,27 +242,80 @@ describe.each(ADAPTERS)('HTTP on %s', (adapter) => {
 });
 
 describe('Fastify', () => {
+  function http2Session(url: string, options = {}) {
+    const session = connect(url, options).on('error', () => undefined);
+    defer(() => session.destroy());
+    return session;
+  }
+
   it('drains HTTP/2, with an idle session and an event stream open', async () => {
-    const app = await fixture('http', { adapter: 'fastify', http2: true });
-    const session = () => {
-      const opened = connect(app.url).on('error', () => undefined);
-      defer(() => opened.destroy());
-      return opened;
-    };
+    const app = await fixture('http', {
+      adapter: 'fastify',
+      http2: true,
+      options: { streamGraceMs: 0 },
+    });
+    const session = () => http2Session(app.url);
     await text(session().request({ ':path': '/hello' }));
     const busy = session();
     const goaway = once(busy, 'goaway');
     const slow = text(busy.request({ ':path': '/slow/a' }));
-    // Before Nest 12, @Sse sets a header that HTTP/2 forbids.
-    const events = busy.request({ ':path': NEST_MAJOR >= 12 ? '/events' : '/hello' });
+    // In older versions of Nest, @Sse sets a header that HTTP/2 forbids.
+    const events = busy.request({
+      ':path': hasVersion('@nestjs/core', '12.1') ? '/events' : '/hello',
+    });
     await Promise.all([once(events, 'readable'), app.saw('at a')]);
     app.signal();
-    await Promise.all([goaway, text(events), app.saw('after Intake')]);
+    const streamed = text(events);
+    await Promise.all([goaway, app.saw('after Intake')]);
 
     const [headers] = await once(session().request({ ':path': '/hello' }).resume(), 'response');
     expect(headers[':status']).toBe(503);
     app.open('a');
     expect(await slow).toBe('done a');
+    await streamed;
+    expectClean(await app.waitForExit());
+  });
+
+  it.each(['cancels', 'disconnects'])('forgets an HTTP/2 request whose client %s', async (how) => {
+    const app = await fixture('http', { adapter: 'fastify', http2: true });
+    const [leaving, staying] = [http2Session(app.url), http2Session(app.url)];
+    const stream = leaving.request({ ':path': '/slow/a' }).on('error', () => undefined);
+    await app.saw('at a');
+    if (how === 'cancels') stream.close(constants.NGHTTP2_CANCEL);
+    else leaving.destroy();
+    await once(stream.resume(), 'close');
+    const inFlight = () => text(staying.request({ ':path': '/hello' }));
+    expect(await inFlight()).toBe('in flight: 2');
+    app.open('a');
+    await app.saw('past a');
+    expect(await inFlight()).toBe('in flight: 1');
+    expectClean(await app.stop());
+  });
+
+  it('stays until an HTTP/2 client on a slow link has its whole download', async () => {
+    const app = await fixture('http', { adapter: 'fastify', http2: true });
+    const socket = await rawSocket(app.port);
+    // Each chunk waits for its turn, so the kernel still holds much when the server has sent all.
+    const slowLink = new Duplex({
+      read: () => undefined,
+      write: (bytes, _encoding, done) => socket.write(bytes, () => done()),
+      final: (done) => socket.end(done),
+    });
+    socket.on('close', () => slowLink.push(null));
+    socket.on('data', (bytes) => {
+      slowLink.push(bytes);
+      setTimeout(() => socket.resume(), 3);
+      socket.pause();
+    });
+    const session = http2Session(app.url, {
+      createConnection: () => slowLink,
+      settings: { initialWindowSize: 4 << 20 },
+    });
+    session.on('connect', () => session.setLocalWindowSize(4 << 20));
+    const download = session.request({ ':path': '/download' });
+    await once(download, 'response');
+    app.signal();
+    expect((await buffer(download)).length).toBe(32 << 20);
     expectClean(await app.waitForExit());
   });
 

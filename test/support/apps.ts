@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import type { ShutdownReport } from 'nestjs-drain';
@@ -6,9 +6,18 @@ import { startApp } from 'nestjs-drain/testing';
 import { defer } from './cleanup';
 
 /** scripts/versions.js points these at other installs and other versions of Node. */
-const FIXTURES = process.env.DRAIN_FIXTURES ?? resolve('build/fixtures');
+export const FIXTURES = process.env.DRAIN_FIXTURES ?? resolve('build/bundled');
 export const NODE = process.env.DRAIN_NODE ?? process.execPath;
 export const NEST_MAJOR = Number(process.env.DRAIN_NEST ?? 12);
+
+/** Whether the fixtures run among the packages of test/ecosystem, as `npm run test:ecosystem` has it. */
+export const IN_ECOSYSTEM = process.env.DRAIN_SUITE === 'ecosystem';
+/** The installed version of a package, as the fixtures see it, is this one or later. */
+export function hasVersion(name: string, least: string) {
+  const modules = process.env.DRAIN_FIXTURES ? join(FIXTURES, '../node_modules') : 'node_modules';
+  const { version } = JSON.parse(readFileSync(join(modules, name, 'package.json'), 'utf8'));
+  return version.localeCompare(least, 'en', { numeric: true }) >= 0;
+}
 
 export const ADAPTERS = ['express', 'fastify'];
 

@@ -1,11 +1,13 @@
-import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { transformFileSync } from '@swc/core';
+import { bundle } from './bundle.js';
 
 /** Compiles the fixtures into a folder whose surroundings decide which packages they load. */
 export function buildFixtures(folder, type) {
-  mkdirSync(folder, { recursive: true });
-  for (const file of readdirSync('test/fixtures').filter((name) => name.endsWith('.ts'))) {
+  const files = readdirSync('test/fixtures', { recursive: true });
+  for (const file of files.filter((name) => name.endsWith('.ts'))) {
+    mkdirSync(dirname(join(folder, file)), { recursive: true });
     const { code } = transformFileSync(join('test/fixtures', file), {
       jsc: {
         target: 'es2022',
@@ -18,6 +20,21 @@ export function buildFixtures(folder, type) {
   }
 }
 
-export default function globalSetup() {
+/**
+ * Loading Nest file by file takes most of a spec's time, so `npm test` starts its fixtures from
+ * bundles. `npm run test:versions` runs them unbundled.
+ */
+export default async function globalSetup() {
+  if (process.env.DRAIN_FIXTURES) return;
+  for (const folder of ['build/fixtures', 'build/bundled'])
+    rmSync(folder, { recursive: true, force: true });
   buildFixtures('build/fixtures', 'module');
+  await bundle({
+    entryPoints: ['build/fixtures/*.js'],
+    outdir: 'build/bundled',
+    splitting: true,
+    keepNames: true,
+    // These load files of their own, or watch what is loaded.
+    external: ['bullmq', 'ioredis', 'pg', 'pino', '@sentry/*', '@opentelemetry/*'],
+  });
 }

@@ -3,6 +3,7 @@ import * as http from 'node:http';
 import * as https from 'node:https';
 import { connect } from 'node:net';
 import { buffer } from 'node:stream/consumers';
+import { setTimeout } from 'node:timers/promises';
 import { defer } from './cleanup';
 
 export function keepAlive() {
@@ -39,6 +40,40 @@ export async function call(
     headers: message.headers,
     body: String(await buffer(message)),
   };
+}
+
+/** Opens an event stream, and resolves at its first event. `whole` fails if it is cut. */
+export async function eventStream(url: string, options: https.RequestOptions = {}) {
+  const { request, response } = open(url, options);
+  request.end();
+  const message = (await response).setEncoding('utf8');
+  let received = '';
+  const events = () => [...received.matchAll(/^data: (.*)\n\n/gm)].map(([, data]) => data);
+  message.on('data', (chunk) => (received += chunk));
+  const whole = once(message, 'end').then(events);
+  whole.catch(() => undefined);
+  while (events().length === 0) await once(message, 'data');
+  return { message, events, whole };
+}
+
+/** Asks again and again, in several lanes, until `end` settles. Resolves to the outcomes. */
+export async function traffic(url: string, agent: http.Agent | false, end: Promise<unknown>) {
+  let isOver = false;
+  const outcomes: string[] = [];
+  const lane = async () => {
+    for (let count = 0; !isOver && count < 20_000; count++) {
+      const headers = { connection: agent ? 'keep-alive' : 'close' };
+      outcomes.push(
+        await call(url, { agent, headers }).then(
+          ({ status }) => String(status),
+          ({ code }) => code,
+        ),
+      );
+      await setTimeout(5);
+    }
+  };
+  await Promise.all([end.finally(() => (isOver = true)), lane(), lane(), lane(), lane()]);
+  return new Set(outcomes);
 }
 
 export async function rawSocket(port: number) {

@@ -1,4 +1,4 @@
-// An app with none of the optional peers, written as the README says.
+// An app with nothing but Nest, written as the README says.
 import { Controller, Get, Injectable, Module } from '@nestjs/common';
 import {
   DrainPriority,

@@ -6,12 +6,14 @@ import {
   type DynamicModule,
   type FactoryProvider,
   type ModuleMetadata,
+  type OnModuleInit,
 } from '@nestjs/common';
 import { ModuleRef, type ModulesContainer } from '@nestjs/core';
 import { Coordinator } from './lifecycle/coordinator.js';
 import { createService } from './lifecycle/create-service.js';
 import { checkKeys } from './options/checks.js';
 import { resolveSettings } from './options/settings.js';
+import { dieOnSignalsUntilInit } from './process/signals.js';
 import { ResumableJobs } from './resumable/resumable-jobs.js';
 import type { ShutdownOptions } from './shutdown.options.js';
 import { ShutdownService } from './shutdown.service.js';
@@ -19,6 +21,10 @@ import { ShutdownService } from './shutdown.service.js';
 const COORDINATOR = 'nestjs-drain:coordinator';
 const OPTIONS = 'nestjs-drain:options';
 const SETTINGS = 'nestjs-drain:settings';
+const NO_APP =
+  'ShutdownModule: it cannot find the app that imports it, so nothing would be drained. ' +
+  'The app and nestjs-drain load two copies of @nestjs/core. Find them with "npm ls @nestjs/core", ' +
+  'and keep one; in a bundle, include both packages or neither.';
 
 /** Import it once, in the root module, and call `app.enableShutdownHooks()` in `main.ts`. */
 @Module({})
@@ -44,6 +50,7 @@ export class ShutdownModule {
     if (typeof useFactory !== 'function') {
       throw new Error(`${where}: useFactory is missing. Give a function that returns the options.`);
     }
+    dieOnSignalsUntilInit();
     return {
       module: ShutdownModule,
       global: true,
@@ -52,7 +59,12 @@ export class ShutdownModule {
         // Nest 10 merges dynamic modules that look alike, which would hide a second forRoot.
         { provide: `nestjs-drain:${randomUUID()}`, useValue: true },
         // It does not wait for the options, so that it exists before any queue's factory runs.
-        { provide: COORDINATOR, inject: [ModuleRef], useFactory: createCoordinator },
+        {
+          provide: COORDINATOR,
+          inject: [{ token: ModuleRef, optional: true }],
+          useFactory: createCoordinator,
+        },
+        { provide: 'nestjs-drain:app check', inject: [COORDINATOR], useFactory: checkForApp },
         { provide: OPTIONS, inject, useFactory },
         {
           provide: SETTINGS,
@@ -68,7 +80,17 @@ export class ShutdownModule {
   }
 }
 
-function createCoordinator(moduleRef: ModuleRef): Coordinator {
+function checkForApp(coordinator: Coordinator): OnModuleInit {
+  return {
+    onModuleInit() {
+      if (!coordinator.hasApp) throw new Error(NO_APP);
+    },
+  };
+}
+
+/** `moduleRef` is missing if the app knows it by another copy of its class. */
+function createCoordinator(moduleRef?: ModuleRef): Coordinator {
+  if (!moduleRef) throw new Error(NO_APP);
   const container = Reflect.get(moduleRef, 'container') as { getModules(): ModulesContainer };
   const modules = container.getModules();
   if ([...modules.values()].filter(({ providers }) => providers.has(COORDINATOR)).length > 1) {

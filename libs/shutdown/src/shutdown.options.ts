@@ -19,6 +19,11 @@ export interface ShutdownOptions {
    * than the two together. Default: 2 000.
    */
   forceExitMarginMs?: number;
+  /**
+   * How long after `Intake` a GET event stream that is still sending is awaited. A quiet one ends
+   * sooner, and none ends while other work runs. Default: 10 000.
+   */
+  streamGraceMs?: number;
   /** A phase's `timeoutMs` is both its cap and the time that earlier phases leave for it. */
   phases?: Partial<Record<PhaseName, { timeoutMs?: number }>>;
   /**

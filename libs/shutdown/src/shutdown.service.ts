@@ -1,7 +1,9 @@
 import type { DrainContext } from './drain-priority.decorator.js';
 import type { ShutdownReport } from './engine/report.js';
+import { SameInEveryCopy } from './lifecycle/across-copies.js';
 
 /** The app's view of its own shutdown. Inject it anywhere. */
+@SameInEveryCopy('ShutdownService')
 export abstract class ShutdownService {
   /** True from the first instant of a shutdown. */
   abstract readonly isShuttingDown: boolean;

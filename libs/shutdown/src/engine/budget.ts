@@ -1,5 +1,5 @@
-import { Turn, type Place } from './drain.js';
-import { phaseOf, type PhaseName } from './phase.js';
+import { comparePlaces, Turn, type Place } from './drain.js';
+import { Phase, phaseOf, type PhaseName } from './phase.js';
 
 export interface Timing {
   readonly graceMs: number;
@@ -26,6 +26,9 @@ const BUILT_IN_RESERVE_MS: Record<PhaseName, number> = {
 const APP_STEP_RESERVE_MS = 3_000;
 const MINOR_STEP_RESERVE_MS = 500;
 
+/** The step in which Nest's hooks run. */
+export const HOOKS: Place = { priority: Phase.Services, turn: Turn.BuiltIn };
+
 export function sum(values: readonly number[]): number {
   return values.reduce((total, value) => total + value, 0);
 }
@@ -42,6 +45,23 @@ function shareOut(steps: readonly Place[], roomMs: number): [Place, number][] {
 }
 
 /**
+ * Another library's hook may wait for that library's own work, and nothing says so. So the steps
+ * after the hooks keep only a short reserve, and the hooks get the rest of theirs.
+ */
+function favourHooks(shares: [Place, number][], graceMs: number): [Place, number][] {
+  if (!shares.some(([step]) => comparePlaces(step, HOOKS) === 0)) return shares;
+  const laterMs = sum(
+    shares.filter(([step]) => comparePlaces(step, HOOKS) > 0).map(([, ms]) => ms),
+  );
+  const keptMs = Math.min(laterMs, Math.max(2_000, graceMs * 0.08));
+  return shares.map(([step, ms]) => {
+    const order = comparePlaces(step, HOOKS);
+    if (order < 0) return [step, ms];
+    return [step, order === 0 ? ms + laterMs - keptMs : (ms * keptMs) / laterMs];
+  });
+}
+
+/**
  * The time that earlier steps must leave for each step. Default reserves fit a quarter of
  * `graceMs`, and half of what the delay and the explicit timeouts leave.
  */
@@ -55,7 +75,8 @@ export function reserves(steps: readonly Place[], timing: Timing): Map<Place, nu
   }
   const freeMs = timing.graceMs - timing.delayMs - sum(shares.map(([, ms]) => ms));
   const others = steps.filter((step) => !(phaseOf(step.priority) in timing.phaseTimeouts));
-  return new Map([...shares, ...shareOut(others, Math.min(timing.graceMs / 4, freeMs / 2))]);
+  const defaults = shareOut(others, Math.min(timing.graceMs / 4, freeMs / 2));
+  return new Map([...shares, ...favourHooks(defaults, timing.graceMs)]);
 }
 
 /**
@@ -83,7 +104,7 @@ export function budgetOf(
 
 /** What one Nest hook may use of the time left in `Services`; the rest is for later hooks. */
 export function hookBudget(leftMs: number): number {
-  return Math.max(0, leftMs - Math.min(leftMs / 4, 5_000));
+  return Math.max(0, leftMs * 0.75, Math.min(leftMs * 0.97, leftMs - 750));
 }
 
 /** When to tell work to give up: a second, or a tenth of the budget, before it ends. */

@@ -211,7 +211,23 @@ describe('the runner', () => {
     expect([86_000, 2_000, Infinity].map(giveUpAfter)).toEqual([85_000, 1_800, Infinity]);
   });
 
+  it('gives one hook 22 s of the default grace, and the steps after it the rest', async () => {
+    const { started, endedAt } = await simulate(builtIn({ Services: Infinity }), {});
+    const [hooks, ...later] = started.slice(started.findIndex(({ name }) => name === 'Services'));
+    expect(hookBudget(hooks.budgetMs)).toBeGreaterThanOrEqual(22_000);
+    expect(later.map(({ name, budgetMs }) => [name, budgetMs > 300])).toEqual(
+      ['Cluster', 'Connections', 'Telemetry', 'Database'].map((name) => [name, true]),
+    );
+    expect(endedAt).toBeLessThan(25_000);
+  });
+
   it('makes each hook leave time for the next', () => {
-    expect([100_000, 2_000, -1, Infinity].map(hookBudget)).toEqual([95_000, 1_500, 0, Infinity]);
+    expect([100_000, 23_000, 2_000, -1, Infinity].map(hookBudget)).toEqual([
+      97_000,
+      22_250,
+      1_500,
+      0,
+      Infinity,
+    ]);
   });
 });

@@ -49,6 +49,13 @@ export class Runner {
       .map((phase) => ({ ...phase, drains: [...phase.drains] }));
   }
 
+  /** The time that the step at `place` would get, if it began `elapsedMs` into the shutdown. */
+  budgetAt(place: Place, timing: Timing, elapsedMs: number): number | undefined {
+    const steps = this.stepsAhead();
+    const step = steps.find((one) => comparePlaces(one, place) === 0);
+    return step && budgetOf(step, steps, timing, { totalMs: elapsedMs, phaseMs: 0 }).stepMs;
+  }
+
   async run(timing: Timing, startedAt: number): Promise<void> {
     while (this.waiting.size > 0) {
       const [step, ...later] = this.stepsAhead() as [Place, ...Place[]];

@@ -2,8 +2,10 @@ import type { ServerResponse } from 'node:http';
 import type { ShutdownReport } from '../engine/report.js';
 import type { Host } from '../integrations/integration.js';
 import { log } from '../lifecycle/log.js';
-import type { Exchange, Request, Requests } from './requests.js';
-import { discourageReuse, endEventStream, sendReady, sendUnavailable } from './responses.js';
+import { refuseWithCors, type CorsAdapter } from './cors.js';
+import type { EventStreams } from './event-streams.js';
+import type { Request, Requests } from './requests.js';
+import { discourageReuse, sendReady, sendUnavailable } from './responses.js';
 
 const SHUTTING_DOWN = 'The server is shutting down';
 
@@ -12,11 +14,20 @@ export class Gate {
   readonly traffic: NonNullable<ShutdownReport['http']> = { refused: 0, lastRequestAfterMs: null };
   private readonly special = new Map<string, 'readiness' | 'exempt'>();
   private isClosed = false;
+  private refuse = (request: Request, response: ServerResponse): void => {
+    this.traffic.refused++;
+    sendUnavailable(request, response, SHUTTING_DOWN);
+  };
 
   constructor(
     private readonly host: Host,
     private readonly requests: Requests,
+    private readonly streams: EventStreams,
   ) {}
+
+  followCors(adapter: CorsAdapter): void {
+    this.refuse = refuseWithCors(adapter, this.host.patches, this.refuse);
+  }
 
   /** An exempt path is known with and without the global prefix. */
   learnPaths(globalPrefix: string): void {
@@ -53,11 +64,11 @@ export class Gate {
 
     if (isStopping) this.traffic.lastRequestAfterMs = Math.round(this.host.elapsedMs);
     if (this.isClosed) {
-      this.traffic.refused++;
-      sendUnavailable(request, response, SHUTTING_DOWN);
+      this.refuse(request, response);
       return false;
     }
-    this.requests.open(request, response);
+    const exchange = this.requests.open(request, response);
+    if (isStopping) this.streams.watch(exchange);
     return true;
   }
 
@@ -69,25 +80,9 @@ export class Gate {
     }
   }
 
-  markEventStream(exchange: Exchange): void {
-    if (!exchange.response) return;
-    exchange.isEventStream = true;
-    if (this.isClosed) endEventStream(exchange.response);
-  }
-
   close(): void {
     this.isClosed = true;
-    for (const exchange of this.requests.values()) {
-      if (exchange.response && isEndless(exchange)) endEventStream(exchange.response);
-    }
   }
-}
-
-/** An `@Sse` route, or any answer to an `EventSource`. A streamed answer to a POST is awaited. */
-function isEndless({ isEventStream, request }: Exchange): boolean {
-  return (
-    isEventStream || (request.method === 'GET' && request.headers.accept === 'text/event-stream')
-  );
 }
 
 function pathOf({ url = '' }: Request): string {

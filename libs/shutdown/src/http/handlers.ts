@@ -1,11 +1,13 @@
+import type { Http2ServerRequest } from 'node:http2';
 import { impersonate, type AnyFunction, type Patches } from '../lifecycle/patches.js';
 import { isThenable } from '../lifecycle/work-set.js';
 import type { Gate } from './gate.js';
+import { settleWhenCancelled } from './http2.js';
 import type { Request, Requests } from './requests.js';
 
 const ROUTE_METHODS =
   'get post put delete patch all options head search query propfind proppatch mkcol copy move lock unlock';
-/** What `@Sse()` puts on a handler. */
+/** What `@Sse()` puts on a handler. Such a one need not return when its response has ended. */
 const SSE_METADATA = '__sse__';
 
 export interface RoutingAdapter {
@@ -22,7 +24,7 @@ export function trackHandlers(
   adapter: RoutingAdapter,
   requests: Requests,
   patches: Patches,
-  gate: Pick<Gate, 'noteRoute' | 'markEventStream'>,
+  gate: Pick<Gate, 'noteRoute'>,
 ): void {
   const track = (handler: AnyFunction, route?: string): AnyFunction => {
     if (route) gate.noteRoute(route);
@@ -37,7 +39,12 @@ export function trackHandlers(
       ): unknown {
         const exchange = requests.of(request.raw ?? request);
         if (exchange && route) exchange.route = route;
-        if (isEventStream && exchange) gate.markEventStream(exchange);
+        if (request.raw?.httpVersionMajor === 2 && isThenable(response)) {
+          settleWhenCancelled(
+            request.raw as object as Http2ServerRequest,
+            response as Promise<void>,
+          );
+        }
         const result: unknown = handler.call(this, request, response, next);
         if (exchange && !isEventStream && isThenable(result)) {
           exchange.hold();

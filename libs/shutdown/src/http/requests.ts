@@ -12,9 +12,8 @@ export class Exchange implements Link<Exchange> {
   previous: Exchange | undefined = undefined;
   next: Exchange | undefined = undefined;
   route: string | undefined = undefined;
-  /** Set for a stream that never ends by itself. */
-  isEventStream = false;
   private holds = 0;
+  private awaited = true;
 
   constructor(
     private readonly all: WorkSet<Exchange>,
@@ -28,13 +27,30 @@ export class Exchange implements Link<Exchange> {
     return `${this.request.method} ${this.route ?? '(no route yet)'}`;
   }
 
+  /** Whether its response can still be sent. */
+  get isOpen(): boolean {
+    const { response, request } = this;
+    const stream = Reflect.get(request, 'stream') as { closed: boolean } | undefined;
+    return request.httpVersionMajor === 2 ? !stream?.closed : response?.destroyed === false;
+  }
+
+  /** Whether the shutdown waits for it. */
+  get isAwaited(): boolean {
+    return this.awaited;
+  }
+
+  set isAwaited(awaited: boolean) {
+    if (awaited !== this.awaited && this.holds > 0) this.all[awaited ? 'add' : 'delete'](this);
+    this.awaited = awaited;
+  }
+
   hold(): void {
-    if (this.holds++ === 0) this.all.add(this);
+    if (this.holds++ === 0 && this.awaited) this.all.add(this);
   }
 
   letGo(): void {
     if (--this.holds > 0) return;
-    this.all.delete(this);
+    if (this.awaited) this.all.delete(this);
     // Nest keeps a request past the quick garbage collections. Let it not keep this too.
     this.request[EXCHANGE] = undefined;
   }
@@ -51,11 +67,12 @@ export class Requests extends WorkSet<Exchange> {
     super(new Chain());
   }
 
-  open(request: Request, response: ServerResponse): void {
+  open(request: Request, response: ServerResponse): Exchange {
     const exchange = (request[EXCHANGE] = new Exchange(this, request, response));
     exchange.hold();
     if (response.socket) response.on('close', onResponseClose);
     else this.awaitPipelined(request.socket, response, exchange);
+    return exchange;
   }
 
   /** Keeps a request, its handlers included, from being awaited. */

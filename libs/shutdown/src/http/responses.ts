@@ -1,6 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Http2ServerRequest } from 'node:http2';
-import { nextTurn } from '../lifecycle/system-clock.js';
 
 /** Tells the client not to send another request on this connection. */
 export function discourageReuse(request: IncomingMessage, response: ServerResponse): void {
@@ -39,23 +38,4 @@ function send(
   if (request.method !== 'HEAD') response.write(json);
   // Closing with an upload unread would reset the connection, and the answer with it.
   request.resume().once('end', () => response.end());
-}
-
-/** Ends the stream and its connection, so that Nest unsubscribes and the client reconnects. */
-export function endEventStream(response: ServerResponse): void {
-  const end = (): void => {
-    if (response.writableEnded) return;
-    const { socket, req } = response;
-    // The producer may write once more before it learns of the end.
-    response.on('error', () => undefined);
-    response.end(() => req.httpVersionMajor === 1 && socket?.destroySoon());
-  };
-  if (response.headersSent) return end();
-
-  // A guard may still refuse, and an EventSource gives up for good on a wrong content type.
-  const writeHead = response.writeHead.bind(response);
-  response.writeHead = ((...args: Parameters<typeof writeHead>) => {
-    void nextTurn().then(end);
-    return writeHead(...args);
-  }) as typeof writeHead;
 }

@@ -4,6 +4,7 @@ import { bullmqWorkers } from './bullmq/workers.js';
 import { decorated } from './decorated.js';
 import type { Host, Integration } from './integration.js';
 import { microservices } from './microservices/index.js';
+import { nestCommander } from './nest-commander.js';
 import { openTelemetry } from './opentelemetry.js';
 import { schedule } from './schedule.js';
 import { sentry } from './sentry.js';
@@ -17,6 +18,7 @@ export const INTEGRATIONS: readonly ((host: Host) => Integration)[] = [
   bullmqWorkers,
   bullmqQueues,
   schedule,
+  nestCommander,
   microservices,
   gateways,
   throttler,

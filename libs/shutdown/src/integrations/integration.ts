@@ -5,6 +5,7 @@ import type { NestApp } from '../lifecycle/nest-apps.js';
 import type { Patches } from '../lifecycle/patches.js';
 import type { ProviderIndex } from '../lifecycle/providers.js';
 import type { Settings } from '../options/settings.js';
+import type { Ports } from '../process/ports.js';
 
 /** What the shutdown offers to an integration. */
 export interface Host {
@@ -17,6 +18,9 @@ export interface Host {
   readonly isStopping: boolean;
   /** Whether the process will end with this shutdown. */
   readonly isEnding: boolean;
+  /** Whether it will, and not because a watcher restarts it after a save. */
+  readonly isDeploy: boolean;
+  readonly ports: Ports;
   readonly reason: string;
   /** The time since the shutdown started. */
   readonly elapsedMs: number;
@@ -24,6 +28,8 @@ export interface Host {
   add(drain: Drain): void;
   /** Takes a hook out of Nest's chain, because a drain does its work at another priority. */
   claimHook(instance: object, hook: string): void;
+  /** Makes the running shutdown not `ok`. */
+  fail(name: string, error: unknown): void;
   /** Hands an error to the integrations that report errors. */
   capture(error: unknown): void;
 }

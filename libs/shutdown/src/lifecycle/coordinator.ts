@@ -8,11 +8,13 @@ import { INTEGRATIONS } from '../integrations/index.js';
 import type { Host, Integration } from '../integrations/integration.js';
 import { resolveSettings } from '../options/settings.js';
 import { ending } from '../process/ending.js';
+import { Ports } from '../process/ports.js';
+import { WatchMode } from '../process/watch-mode.js';
 import { ProcessMember, type Drainable } from '../process/process-member.js';
 import { Boot } from './boot.js';
 import { log } from './log.js';
 import { describeFault, describePlan } from './narration.js';
-import { takeOverShutdown, watchApps, type NestApp } from './nest-apps.js';
+import { isRepl, takeOverShutdown, watchApps, type NestApp } from './nest-apps.js';
 import { NestHooks } from './nest-hooks.js';
 import { Patches } from './patches.js';
 import { listProviders, ProviderIndex } from './providers.js';
@@ -27,6 +29,8 @@ export class Coordinator implements Host, Drainable {
   isStopping = false;
   run?: ShutdownRun;
   readonly patches = new Patches();
+  readonly ports = new Ports(this.patches);
+  private readonly watchMode = new WatchMode();
   readonly process = new ProcessMember(this);
   private finish!: (report: Promise<ShutdownReport>) => void;
   readonly finished = new Promise<ShutdownReport>((resolve) => (this.finish = resolve));
@@ -53,6 +57,7 @@ export class Coordinator implements Host, Drainable {
   ) {
     // Every request and job may listen to these.
     setMaxListeners(0, this.stopSignal, this.deadlineSignal);
+    if (this.watchMode.isOn()) this.ports.addAllOpened();
     this.hooks = new NestHooks(modules, this.runner);
     this.integrations = INTEGRATIONS.map((create) => create(this));
     this.patches.onRestore(watchApps(container, (app) => this.meet(app)));
@@ -74,6 +79,14 @@ export class Coordinator implements Host, Drainable {
     return ending.done !== undefined;
   }
 
+  get isDeploy(): boolean {
+    return this.isEnding && !this.watchMode.isOn(this.signal);
+  }
+
+  get hasApp(): boolean {
+    return this.apps.length > 0;
+  }
+
   get reason(): string {
     return this.run?.reason ?? '';
   }
@@ -90,6 +103,10 @@ export class Coordinator implements Host, Drainable {
     this.hooks.claim(instance, hook);
   }
 
+  fail(name: string, error: unknown): void {
+    this.run?.recordError(name, error);
+  }
+
   capture(error: unknown, drain?: string): void {
     for (const integration of this.integrations) integration.capture?.(error, drain);
   }
@@ -100,6 +117,7 @@ export class Coordinator implements Host, Drainable {
     const run = (this.run = new ShutdownRun(reason, this.settings, this.runner, this.integrations));
     this.signal = signal;
     this.isStopping = true;
+    this.planPorts();
     if (this.isDiscovered) this.tell((integration) => integration.stop?.());
     this.stop.abort(new Error('The app is shutting down'));
 
@@ -108,9 +126,22 @@ export class Coordinator implements Host, Drainable {
     else this.safely(() => this.discover());
 
     const delays =
-      this.isEnding && this.isBooted && this.integrations.some((one) => one.listens?.());
+      this.isDeploy && this.isBooted && this.integrations.some((one) => one.listens?.());
     this.finish(run.execute(delays ? this.settings.delayMs : undefined));
     return run;
+  }
+
+  private planPorts(): void {
+    // A watcher starts the next process without waiting for this one.
+    if (this.isEnding && !this.isDeploy) return this.ports.releaseAll();
+    this.ports.releaseOnDemand();
+    if (!this.ports.isShared) return;
+    this.add({
+      name: 'shared ports',
+      priority: Phase.Intake,
+      turn: Turn.BuiltIn,
+      run: () => this.ports.releaseAll(),
+    });
   }
 
   private meet(app: NestApp): void {
@@ -142,8 +173,14 @@ export class Coordinator implements Host, Drainable {
   }
 
   private onInitEnd(booted: boolean): void {
-    this.process.initEnded(booted);
-    if (booted && !this.isStopping) log.info(describePlan(this.runner.plan, this.settings));
+    this.process.initEnded(booted && !this.apps.some(isRepl));
+    if (!booted || this.isStopping) return;
+    const seesWork = this.runner.plan.some(
+      ({ name, priority, turn }) =>
+        turn === Turn.BuiltIn && priority < Phase.Services && name !== 'tracked promises',
+    );
+    const delayMs = this.watchMode.isOn() ? 0 : this.settings.delayMs;
+    log.info(describePlan(this.runner, { ...this.settings, delayMs }, seesWork));
   }
 
   private discover(): void {

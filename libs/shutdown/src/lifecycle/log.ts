@@ -10,13 +10,31 @@ function oneLine(text: string): string {
   );
 }
 
+/** An app may end its logger in a hook. The shutdown goes on, and its lines go to stderr. */
+function write(level: 'log' | 'warn' | 'error', text: string, ...stack: string[]): void {
+  const line = oneLine(text);
+  try {
+    logger[level](line, ...stack);
+  } catch {
+    console.error(`[Shutdown] ${line}`);
+  }
+}
+
 export const log = {
-  info: (text: string): void => logger.log(oneLine(text)),
-  warn: (text: string): void => logger.warn(oneLine(text)),
+  info: (text: string): void => write('log', text),
+  warn: (text: string): void => write('warn', text),
   error(text: string, cause?: unknown): void {
     const { stack } = Object(cause) as Partial<Error>;
-    if (typeof stack === 'string') logger.error(oneLine(text), stack);
-    else logger.error(oneLine(text));
+    if (typeof stack === 'string') write('error', text, stack);
+    else write('error', text);
+  },
+  /** Writes the lines that `bufferLogs` still holds. */
+  flush(): void {
+    try {
+      Logger.flush();
+    } catch {
+      // The logger has ended, and nothing else can take them.
+    }
   },
 };
 
@@ -24,6 +42,6 @@ export const log = {
 export function warnMissingSeam(seam: string): void {
   log.warn(
     `${seam} is missing, so what depends on it will not be drained. ` +
-      'Check the installed version against the peer ranges of nestjs-drain.',
+      'Check the installed version against docs/compatibility.md of nestjs-drain.',
   );
 }

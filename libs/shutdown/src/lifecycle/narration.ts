@@ -1,6 +1,8 @@
-import type { Drain } from '../engine/drain.js';
-import { phaseOf } from '../engine/phase.js';
+import { hookBudget, HOOKS } from '../engine/budget.js';
+import { Turn, type Drain } from '../engine/drain.js';
+import { Phase, phaseOf } from '../engine/phase.js';
 import { describePending, type DrainReport, type ShutdownReport } from '../engine/report.js';
+import type { Runner } from '../engine/runner.js';
 import type { Settings } from '../options/settings.js';
 
 function seconds(ms: number): string {
@@ -13,10 +15,22 @@ function listPending(pending: DrainReport['pending']): string {
   return ` (${pending.items.join(', ')}${more > 0 ? ` and ${more} more` : ''})`;
 }
 
-export function describePlan(plan: readonly Drain[], settings: Settings): string {
+/** How long each kind of work may take, from the end of the delay, if nothing before it is slow. */
+function describeLimits(runner: Runner, settings: Settings): string {
+  const budgetAt = (priority: number): number | undefined =>
+    runner.budgetAt({ priority, turn: Turn.BuiltIn }, settings, settings.delayMs);
+  const limits = Object.entries({
+    'a request': budgetAt(Phase.Http),
+    'a job': budgetAt(Phase.Jobs),
+    'a hook': hookBudget(budgetAt(HOOKS.priority) ?? 0),
+  }).flatMap(([what, ms]) => (ms ? `${what} may take ${seconds(Math.floor(ms / 100) * 100)}` : []));
+  return `After the delay, ${limits.join(', ')}.`;
+}
+
+export function describePlan(runner: Runner, settings: Settings, seesWork: boolean): string {
   const { graceMs, delayMs, forceExitMarginMs, phaseTimeouts } = settings;
   const phases = new Map<keyof typeof phaseTimeouts, string[]>();
-  for (const { name, priority, quiet } of plan) {
+  for (const { name, priority, quiet } of runner.plan) {
     if (quiet && name !== 'Nest hooks') continue;
     const names = phases.get(phaseOf(priority)) ?? [];
     phases.set(phaseOf(priority), names);
@@ -31,8 +45,12 @@ export function describePlan(plan: readonly Drain[], settings: Settings): string
     graceMs === Infinity
       ? 'There is no time limit, so the platform must never kill this process.'
       : `The grace is ${seconds(graceMs)}, so the platform must allow more than ` +
-        `${seconds(graceMs + forceExitMarginMs)} before it kills.`;
-  return `Shutdown plan: delay ${seconds(delayMs)} > ${steps.join(' > ')}. ${window}`;
+        `${seconds(graceMs + forceExitMarginMs)} before it kills. ${describeLimits(runner, settings)}`;
+  const blind = seesWork
+    ? ''
+    : ' No server, worker or other source of work was found, so a signal ends this app at once. ' +
+      'If it is a script, pass its main promise to ShutdownService.track().';
+  return `Shutdown plan: delay ${seconds(delayMs)} > ${steps.join(' > ')}. ${window}${blind}`;
 }
 
 export function describeRunning(running: readonly Drain[]): string {

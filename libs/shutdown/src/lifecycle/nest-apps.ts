@@ -7,10 +7,15 @@ import { Patches, type AnyFunction } from './patches.js';
  */
 export interface NestApp {
   readonly container: object;
-  readonly appOptions?: { return503OnClosing?: boolean };
+  readonly appOptions?: {
+    return503OnClosing?: boolean;
+    forceCloseConnections?: boolean;
+    logger?: unknown;
+  };
   /** On a microservice: set once only its transport is left to close. */
   isTerminated?: boolean;
   getMicroservices?(): unknown[];
+  listen?(...args: unknown[]): Promise<unknown>;
   close(signal?: string): Promise<void>;
   listenToShutdownSignals(signals: string[], options?: unknown): void;
   callInitHook(): Promise<void>;
@@ -54,6 +59,10 @@ function announceOnCall(method: string): void {
   });
 }
 
+export function isRepl({ appOptions }: NestApp): boolean {
+  return (Object(appOptions?.logger) as object).constructor.name === 'ReplLogger';
+}
+
 /** Nest's own shutdown, in its four parts. */
 export type NestChain = Pick<
   NestApp,
@@ -62,8 +71,8 @@ export type NestChain = Pick<
 
 /**
  * Makes every way in which Nest shuts `app` down wait for `drain` instead, and returns Nest's
- * own chain for the `Services` step to run. This is never undone: a closed app that is closed
- * again must not repeat its hooks.
+ * own chain for the `Services` step to run. This outlasts the shutdown, since a closed app that is
+ * closed again must not repeat its hooks. It is undone if that app listens again.
  */
 export function takeOverShutdown(
   app: NestApp,
@@ -77,17 +86,28 @@ export function takeOverShutdown(
     callShutdownHook: app.callShutdownHook.bind(app),
   };
   const close = app.close.bind(app);
+  const listen = app.listen?.bind(app);
+  const patches = new Patches();
+  let isClosed = false;
   const skip = (): Promise<void> => Promise.resolve();
 
-  app.callDestroyHook = () => drain();
-  app.callBeforeShutdownHook = app.dispose = app.callShutdownHook = skip;
-  app.close = (signal) => {
+  patches.set(app, 'callDestroyHook', () => drain().then(() => (isClosed = true)));
+  for (const part of ['callBeforeShutdownHook', 'dispose', 'callShutdownHook']) {
+    patches.set(app, part, skip);
+  }
+  patches.set(app, 'close', (signal?: string) => {
     // Closing one microservice of a hybrid app closes its transport alone, as that app's dispose does.
     if (isConnectedToRunningApp()) app.isTerminated = true;
     if (app.isTerminated) return close();
     void drain(signal);
     // Not the app's own close(): a microservice's closes its transport before any hook.
     return NestApplicationContext.prototype.close.call(app, signal);
-  };
+  });
+  if (listen) {
+    patches.set(app, 'listen', (...args: unknown[]) => {
+      if (isClosed) patches.restore();
+      return listen(...args);
+    });
+  }
   return chain;
 }

@@ -1,7 +1,6 @@
 import type { ModulesContainer } from '@nestjs/core';
-import { hookBudget } from '../engine/budget.js';
-import { Turn, type Drain } from '../engine/drain.js';
-import { Phase } from '../engine/phase.js';
+import { hookBudget, HOOKS as PLACE } from '../engine/budget.js';
+import type { Drain } from '../engine/drain.js';
 import type { Runner } from '../engine/runner.js';
 import type { NestChain } from './nest-apps.js';
 import { Patches, type AnyFunction } from './patches.js';
@@ -9,7 +8,6 @@ import { className, listProviders, type Provider } from './providers.js';
 import { clock } from './system-clock.js';
 
 const HOOKS = ['onModuleDestroy', 'beforeApplicationShutdown', 'onApplicationShutdown'] as const;
-const PLACE = { priority: Phase.Services, turn: Turn.BuiltIn };
 /** Servers and transports are closed by now, so a dispose that takes this long is stuck. */
 const DISPOSE_CAP_MS = 5_000;
 

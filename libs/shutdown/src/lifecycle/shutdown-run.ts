@@ -8,7 +8,7 @@ import type { Settings } from '../options/settings.js';
 import { ending, finalCap } from '../process/ending.js';
 import { log } from './log.js';
 import { describeEnd, describeProgress, describeRunning } from './narration.js';
-import { clock } from './system-clock.js';
+import { clock, sleep } from './system-clock.js';
 
 const PROGRESS_EVERY_MS = 3_000;
 const AFTER_STEPS_CAP_MS = 1_000;
@@ -35,7 +35,7 @@ export class ShutdownRun {
     const serving = delayMs ? `, still serving for ${delayMs} ms` : '';
     log.info(`Shutting down (${this.reason})${serving}`);
     this.logProgress();
-    if (delayMs) await new Promise<void>((resolve) => clock.after(delayMs, resolve));
+    if (delayMs) await sleep(delayMs);
     await this.runner.run({ ...this.settings, delayMs: delayMs ?? 0 }, this.startedAt);
 
     for (const integration of this.integrations) {

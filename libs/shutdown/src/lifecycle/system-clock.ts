@@ -19,3 +19,7 @@ export const clock: Clock = {
 export function nextTurn(): Promise<void> {
   return new Promise((resolve) => setImmediate(resolve));
 }
+
+export function sleep(ms: number): Promise<void> {
+  return new Promise((resolve) => clock.after(ms, resolve));
+}

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import type { Timing } from '../engine/budget.js';
 import type { ShutdownOptions } from '../shutdown.options.js';
-import { checkKeys, readFiniteMs, readText, show } from './checks.js';
+import { checkKeys, readFiniteMs, readMs, readText, show } from './checks.js';
 import { resolveTiming } from './timing.js';
 
 const WHERE = 'ShutdownModule';
@@ -9,6 +9,7 @@ const OPTIONS = [
   'graceMs',
   'delayMs',
   'forceExitMarginMs',
+  'streamGraceMs',
   'phases',
   'readinessPath',
   'exemptPaths',
@@ -21,6 +22,7 @@ const OPTIONS = [
 /** The options, checked, with the environment and the defaults applied. */
 export interface Settings extends Timing, Pick<ShutdownOptions, 'shutdownOnUncaught' | 'onReport'> {
   readonly forceExitMarginMs: number;
+  readonly streamGraceMs: number;
   readonly readinessPath?: string;
   readonly exemptPaths: readonly string[];
   readonly pidFile?: string;
@@ -42,6 +44,7 @@ export function resolveSettings(given: unknown, env: NodeJS.ProcessEnv): Setting
   return {
     ...resolveTiming(options, env),
     forceExitMarginMs: readFiniteMs(WHERE, 'forceExitMarginMs', options.forceExitMarginMs) ?? 2_000,
+    streamGraceMs: readMs(WHERE, 'streamGraceMs', options.streamGraceMs) ?? 10_000,
     readinessPath: readUrlPath('readinessPath', options.readinessPath),
     exemptPaths: exemptPaths.flatMap((path) => readUrlPath('exemptPaths', path) ?? []),
     shutdownOnUncaught: shutdownOnUncaught as Settings['shutdownOnUncaught'],

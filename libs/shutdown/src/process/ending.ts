@@ -1,6 +1,6 @@
-import { Logger } from '@nestjs/common';
 import { within } from '../engine/clock.js';
 import { describeError } from '../engine/report.js';
+import { acrossCopies } from '../lifecycle/across-copies.js';
 import { log } from '../lifecycle/log.js';
 import { clock } from '../lifecycle/system-clock.js';
 
@@ -68,7 +68,7 @@ class Ending {
     this.cancelWatchdog?.();
     this.cancelWatchdog = clock.after(this.killAt - clock.now(), () => {
       this.members.forEach((one) => one.abandon('The watchdog is ending the process'));
-      process.exit(1);
+      exit(true);
     });
   }
 
@@ -84,10 +84,15 @@ class Ending {
 
     this.cancelWatchdog?.();
     [...this.members].forEach((member) => member.release());
-    if (cause.exits) process.exit(cause.failed ? 1 : 0);
+    if (cause.exits) exit(cause.failed);
     this.drains.clear();
     this.cause = this.done = undefined;
   }
+}
+
+/** A code that the app has set says more than ours, so it stands. */
+function exit(failed = false): never {
+  process.exit(Number(process.exitCode) || (failed ? 1 : 0));
 }
 
 /** After the last step, each act may use half of the time left before the watchdog. */
@@ -97,12 +102,9 @@ export function finalCap(killAt: number, capMs: number): number {
 
 /** `process.exit` drops what a slow pipe has not taken yet. */
 function flushLogs(): Promise<unknown> {
-  Logger.flush();
+  log.flush();
   const streams = [process.stdout, process.stderr];
   return Promise.all(streams.map((stream) => new Promise((done) => stream.write('', done))));
 }
 
-/** One for the process, shared by the CommonJS and ESM copies of this package. */
-export const ending = ((globalThis as Record<symbol, Ending | undefined>)[
-  Symbol.for('nestjs-drain.ending.1')
-] ??= new Ending());
+export const ending = acrossCopies('ending.1', () => new Ending());

@@ -23,7 +23,7 @@ export async function takePidFile(path: string): Promise<() => void> {
   const hasSocketNames = process.platform === 'linux' || process.platform === 'win32';
   const unlock = hasSocketNames ? await lockBySocket(realPath) : lockByFile(realPath);
   if (!unlock) {
-    const holder = fs.existsSync(path) ? Number.parseInt(fs.readFileSync(path, 'utf8')) : NaN;
+    const holder = holderOf(path);
     throw new Error(
       `ShutdownModule: pidFile ${path} is held by a running instance (pid ${holder || 'unknown'}). ` +
         'Stop that instance, or give this one another pidFile.',
@@ -31,9 +31,14 @@ export async function takePidFile(path: string): Promise<() => void> {
   }
   fs.writeFileSync(path, `${process.pid}\n`);
   return () => {
-    fs.rmSync(path, { force: true });
+    // In watch mode, the next process has taken the file by now.
+    if (holderOf(path) === process.pid) fs.rmSync(path, { force: true });
     unlock();
   };
+}
+
+function holderOf(path: string): number {
+  return fs.existsSync(path) ? Number.parseInt(fs.readFileSync(path, 'utf8')) : NaN;
 }
 
 /** Every release must derive the same name. It is padded because Node versions differ in that. */

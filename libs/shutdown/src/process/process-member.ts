@@ -44,8 +44,9 @@ export class ProcessMember implements Member {
     if (shutdownOnUncaught) this.catchUncaught();
   }
 
-  initEnded(booted: boolean): void {
-    this.signals.initEnded(booted);
+  /** `needsHooks` asks for a warning if `enableShutdownHooks()` does not follow. */
+  initEnded(needsHooks: boolean): void {
+    this.signals.initEnded(needsHooks);
   }
 
   /** Drains every app of the process, then exits. */

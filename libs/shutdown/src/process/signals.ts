@@ -1,3 +1,5 @@
+import cluster from 'node:cluster';
+import { constants } from 'node:os';
 import { setTimeout, clearTimeout } from 'node:timers';
 import { isatty } from 'node:tty';
 import { log } from '../lifecycle/log.js';
@@ -6,11 +8,36 @@ import { clock, nextTurn } from '../lifecycle/system-clock.js';
 import { ending } from './ending.js';
 
 /** After any other signal, Nest's own ending follows the drain. */
-const EXIT_SIGNALS = ['SIGTERM', 'SIGINT', 'SIGHUP'];
+const EXIT_SIGNALS: readonly string[] = ['SIGTERM', 'SIGINT', 'SIGHUP'];
 /** Wrappers such as npm pass Ctrl+C on, so one key press can arrive twice. */
 const SAME_KEY_PRESS_MS = 1_000;
 /** An application context can call `enableShutdownHooks()` only after it has booted. */
 const HOOKS_CHECK_AFTER_MS = 1_000;
+
+const beforeInit = new Patches();
+
+/**
+ * The kernel drops a signal that PID 1 has no handler for, so a container that is stopped while
+ * its providers connect would boot and run on. This ends it, as the signal ends any other process.
+ */
+export function dieOnSignalsUntilInit(): void {
+  if (process.pid !== 1) return;
+  beforeInit.restore();
+  for (const signal of EXIT_SIGNALS) {
+    beforeInit.listen(process, signal, () => {
+      if (process.listenerCount(signal) === 1) process.exit(exitCodeOf(signal));
+    });
+  }
+}
+
+/** What a shell reports for a process that died of the signal. */
+export function exitCodeOf(signal: string): number {
+  return 128 + constants.signals[signal as NodeJS.Signals];
+}
+
+export function isCtrlC(signal: string): boolean {
+  return signal === 'SIGINT' && [0, 1, 2].some(isatty);
+}
 
 /**
  * Listens to the signals that Nest was told to, ahead of Nest. Without `enableShutdownHooks()`
@@ -23,9 +50,11 @@ export class Signals {
 
   constructor(private readonly patches: Patches) {
     patches.onRestore(() => this.duringInit.restore());
+    patches.onRestore(() => beforeInit.restore());
   }
 
   enable(signals: readonly string[]): void {
+    if (this.enabled.size === 0) this.listenToPm2();
     for (const signal of signals) {
       if (!this.enabled.has(signal)) this.listen(signal, this.patches);
       this.enabled.add(signal);
@@ -35,15 +64,16 @@ export class Signals {
   /** Workers start during init, before an application context can enable any hook. */
   initStarted(): void {
     for (const signal of EXIT_SIGNALS) this.listen(signal, this.duringInit);
+    beforeInit.restore();
   }
 
-  initEnded(booted: boolean): void {
+  initEnded(needsHooks: boolean): void {
     // A signal that came during synchronous code is dispatched up to two turns later, and is lost
     // if it has no listener by then.
     void nextTurn()
       .then(nextTurn)
       .then(() => ending.done ?? this.duringInit.restore());
-    if (!booted || isUnderTestRunner()) return;
+    if (!needsHooks || isUnderTestRunner()) return;
     const check = setTimeout(() => this.warnIfDisabled(), HOOKS_CHECK_AFTER_MS).unref();
     this.patches.onRestore(() => clearTimeout(check));
   }
@@ -58,14 +88,24 @@ export class Signals {
 
   private listen(signal: string, patches: Patches): void {
     patches.listen(process, signal, () => {
-      if (signal === 'SIGINT' && this.isSecondKeyPress()) process.exit(130);
+      if (isCtrlC(signal) && this.isSecondKeyPress()) process.exit(exitCodeOf(signal));
       ending.begin({ reason: signal, signal, exits: EXIT_SIGNALS.includes(signal) });
+    });
+  }
+
+  /** With `shutdown_with_message`, pm2 sends this in place of a signal. */
+  private listenToPm2(): void {
+    if (process.env.pm_id === undefined || !process.channel) return;
+    // A listener holds the event loop, which would keep a finished script running.
+    if (!cluster.isWorker && process.listenerCount('message') === 0) process.channel.unref();
+    this.patches.listen(process, 'message', (message: unknown) => {
+      if (message === 'shutdown') ending.begin({ reason: 'pm2 shutdown message', exits: true });
     });
   }
 
   private isSecondKeyPress(): boolean {
     this.firstInterruptAt ??= clock.now();
-    return clock.now() - this.firstInterruptAt > SAME_KEY_PRESS_MS && [0, 1, 2].some(isatty);
+    return clock.now() - this.firstInterruptAt > SAME_KEY_PRESS_MS;
   }
 }
 

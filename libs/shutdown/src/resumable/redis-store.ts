@@ -1,9 +1,10 @@
 import type { CheckpointStore } from './checkpoint.js';
 
-/** BullMQ's wrapper around ioredis or node-redis. */
+/** BullMQ's wrapper around ioredis or node-redis; before 5.77, ioredis itself. */
 interface Client {
   defineCommand(name: string, definition: { numberOfKeys: number; lua: string }): void;
-  runCommand(name: string, args: unknown[]): Promise<unknown>;
+  runCommand?(name: string, args: unknown[]): Promise<unknown>;
+  [SAVE](args: unknown[]): Promise<unknown>;
   hget(key: string, field: string): Promise<string | null | undefined>;
   hdel(key: string, field: string): Promise<unknown>;
 }
@@ -32,8 +33,8 @@ const prepared = new WeakSet<Client>();
 
 export async function redisStore(job: StoredJob): Promise<CheckpointStore> {
   const client = await (job.queue.backend ?? job.queue).client;
-  if (typeof client?.runCommand !== 'function') {
-    throw new Error('ResumableJobs: checkpoints need BullMQ 5.81 or later, on its Redis backend.');
+  if (typeof client?.defineCommand !== 'function') {
+    throw new Error("ResumableJobs: checkpoints need BullMQ's Redis backend.");
   }
   if (!prepared.has(client)) client.defineCommand(SAVE, { numberOfKeys: 2, lua: SAVE_IF_LOCKED });
   prepared.add(client);
@@ -53,7 +54,9 @@ export async function redisStore(job: StoredJob): Promise<CheckpointStore> {
 
   return {
     load: async () => (await client.hget(key, FIELD)) ?? undefined,
-    save: async (json) =>
-      (await client.runCommand(SAVE, [key, `${key}:lock`, job.token, FIELD, json])) === 1,
+    async save(json) {
+      const args = [key, `${key}:lock`, job.token, FIELD, json];
+      return (await (client.runCommand?.(SAVE, args) ?? client[SAVE](args))) === 1;
+    },
   };
 }

@@ -1,4 +1,5 @@
 import { Inject, Injectable, Optional } from '@nestjs/common';
+import { SameInEveryCopy } from '../lifecycle/across-copies.js';
 import { log } from '../lifecycle/log.js';
 import { checkKeys, show } from '../options/checks.js';
 import { ShutdownService } from '../shutdown.service.js';
@@ -19,6 +20,7 @@ const WHERE = 'ResumableJobs.forEach';
  * on any worker. That spends no attempt. Work is done at least once: after a SIGKILL, what came
  * after the last checkpoint is repeated. A job allows one call of `forEach` or `run`.
  */
+@SameInEveryCopy('ResumableJobs')
 @Injectable()
 export class ResumableJobs {
   /** A unit test with `testJob` needs no argument. */

@@ -1,4 +1,9 @@
-import { waitingError, type Job } from '../integrations/bullmq/bullmq-types.js';
+import {
+  versionWithoutHandBack,
+  waitingError,
+  type Job,
+  type Worker,
+} from '../integrations/bullmq/bullmq-types.js';
 import { JOB_RUN, type JobRun } from '../integrations/bullmq/job-run.js';
 import { log } from '../lifecycle/log.js';
 import type { Checkpoint, CheckpointStore } from './checkpoint.js';
@@ -46,6 +51,12 @@ export class Resumption {
 
     const seat = job[TEST_SEAT];
     if (seat) return new Resumption(job, seat.store, seat.stopSignal);
+    const version = versionWithoutHandBack(job.queue as Pick<Worker, 'scripts'>);
+    if (version) {
+      throw new Error(
+        `ResumableJobs: BullMQ ${version} cannot hand a job back. Use 5.55 or later.`,
+      );
+    }
     if (job.queue.opts.maxStartedAttempts && !warnedWorkers.has(job.queue)) {
       warnedWorkers.add(job.queue);
       log.warn(

@@ -6,11 +6,14 @@ export interface Job {
   readonly id?: string;
   readonly token?: string;
   moveToWait(token?: string): Promise<unknown>;
+  moveToDelayed(timestamp: number, token?: string): Promise<unknown>;
 }
 
 interface Connection extends EventEmitter {
   readonly _client?: RedisClient;
   readonly extraOptions?: { shared?: boolean };
+  /** The same, in older versions. */
+  readonly shared?: boolean;
 }
 
 interface Connections {
@@ -23,6 +26,7 @@ interface Connections {
 export interface Closable extends Connections {
   readonly name?: string;
   readonly backend?: Connections;
+  readonly scripts?: { version?: string };
   close(): Promise<void>;
 }
 
@@ -42,6 +46,8 @@ export interface Worker extends Closable {
   processorAcceptsSignal: boolean;
   readonly lockManager?: { getActiveJobCount(): number };
   readonly childPool?: { retained: Record<string, { kill(signal: string): Promise<void> }> };
+  /** Makes a job of each that was fetched. */
+  nextJobFromJobData(...args: unknown[]): Promise<Job | undefined>;
   /** Runs a job and records its result. */
   processJob(job: Job, token: string, ...rest: unknown[]): Promise<unknown>;
   /** Runs the processor alone. */
@@ -50,11 +56,21 @@ export interface Worker extends Closable {
   whenCurrentJobsFinished(reconnect?: boolean): Promise<void>;
 }
 
+/** The installed version, if it is one from before `WaitingError`, which a hand-back needs. */
+export function versionWithoutHandBack({
+  backend,
+  scripts,
+}: Pick<Closable, 'backend' | 'scripts'>): string | undefined {
+  const version = scripts?.version ?? 'before 5.55';
+  const isOld = !scripts?.version || version.localeCompare('5.55.0', 'en', { numeric: true }) < 0;
+  return isOld && !backend ? version : undefined;
+}
+
 /** Cuts the connections that BullMQ opened itself. With Redis down, its `close()` never does. */
 export function cutConnections(closable: Closable): void {
   const { connection, blockingConnection } = closable.backend ?? closable;
   for (const one of [connection, blockingConnection]) {
-    if (!one?.extraOptions?.shared) one?._client?.disconnect();
+    if (!(one?.extraOptions ?? one)?.shared) one?._client?.disconnect();
   }
 }
 

@@ -2,13 +2,14 @@ import { giveUpAfter } from '../../engine/budget.js';
 import { within } from '../../engine/clock.js';
 import { Overrun } from '../../engine/drain.js';
 import { describeError } from '../../engine/report.js';
-import { log, warnMissingSeam } from '../../lifecycle/log.js';
+import { log } from '../../lifecycle/log.js';
 import { clock } from '../../lifecycle/system-clock.js';
 import { WorkSet } from '../../lifecycle/work-set.js';
 import { LAST_DELIVERY_CAP_MS, type Host } from '../integration.js';
 import {
   cutConnections,
   dropErrorsAfterClose,
+  versionWithoutHandBack,
   waitingError,
   type Job,
   type Worker,
@@ -34,7 +35,8 @@ export class DrainedWorker {
     private readonly host: Host,
   ) {
     host.patches.wrap(worker, 'processJob', (processJob) => (job, token, ...rest) => {
-      const run: JobRun = { name: `${worker.name} job ${job.id}`, job, token };
+      const run = this.runOf(job, token);
+      if (this.closing && !this.runsLateJobs) return this.returnUnstarted(run);
       Reflect.set(job, JOB_RUN, run);
       this.running.add(run);
       const processing = processJob(job, token, ...rest);
@@ -45,7 +47,6 @@ export class DrainedWorker {
     host.patches.wrap(worker, 'callProcessJob', (callProcessJob) => async (job, token, signal) => {
       const run = (job as Job & { [JOB_RUN]?: JobRun })[JOB_RUN];
       if (!run) return callProcessJob(job, token, signal);
-      if (this.closing && !this.runsLateJobs) return this.handBack(run);
 
       let result: unknown;
       try {
@@ -60,7 +61,7 @@ export class DrainedWorker {
 
   /** A worker that allows no stall is one whose owner wants no second run of a job. */
   private get mayRerun(): boolean {
-    return this.worker.opts.maxStalledCount !== 0;
+    return this.worker.opts.maxStalledCount !== 0 && !versionWithoutHandBack(this.worker);
   }
 
   /**
@@ -103,6 +104,12 @@ export class DrainedWorker {
       );
       if (!isHeld) resolve();
     });
+    // Some versions leave their loop at once, and would drop such a job with its lock held.
+    patches.wrap(worker, 'nextJobFromJobData', (build) => async (...args) => {
+      const job = await build(...args);
+      if (!job?.token || this.runsLateJobs) return job;
+      return this.returnUnstarted(this.runOf(job, job.token));
+    });
     dropErrorsAfterClose(worker);
     // In BullMQ 5, a stall check that ends after the close sets its timer, which holds the process.
     worker.once('closed', () => (worker.opts.stalledInterval = 0));
@@ -130,8 +137,8 @@ export class DrainedWorker {
     if (this.hasGivenUp) return;
     this.hasGivenUp = true;
     if (!this.mayRerun) return;
-    if (this.worker.cancelAllJobs) this.worker.cancelAllJobs('The shutdown deadline has come');
-    else warnMissingSeam('Worker.cancelAllJobs');
+    // Jobs have a signal from BullMQ 5.64 on.
+    this.worker.cancelAllJobs?.('The shutdown deadline has come');
   }
 
   /** A worker with a job still running stays open and renews its lock, and closes when it ends. */
@@ -155,6 +162,14 @@ export class DrainedWorker {
     if (this.mayRerun) await Promise.all(runs.map((run) => this.moveToWait(run)));
   }
 
+  private runOf(job: Job, token: string): JobRun {
+    return { name: `${this.worker.name} job ${job.id}`, job, token };
+  }
+
+  private async returnUnstarted(run: JobRun): Promise<undefined> {
+    await this.running.during(run, this.moveToWait(run));
+  }
+
   private onError(run: JobRun, error: unknown): Promise<never> {
     const { name } = describeError(error);
     if (!this.hasGivenUp || MOVED.includes(name)) throw error;
@@ -171,7 +186,11 @@ export class DrainedWorker {
 
   /** If this fails the job stays locked, and BullMQ's stall check recovers it. */
   private moveToWait(run: JobRun): Promise<unknown> {
-    return (run.handingBack ??= run.job.moveToWait(run.token).catch((error: unknown) => {
+    const { job, token } = run;
+    // Before 5.41, the one way back is to be due at once.
+    const move = (): Promise<unknown> =>
+      'moveToWait' in job ? job.moveToWait(token) : (job as Job).moveToDelayed(Date.now(), token);
+    return (run.handingBack ??= move().catch((error: unknown) => {
       this.cutShort.add(run.name);
       log.error(`${run.name} could not go back to its queue: ${describeError(error).message}`);
     }));

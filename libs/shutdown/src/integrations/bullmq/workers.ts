@@ -1,12 +1,14 @@
 import { Turn } from '../../engine/drain.js';
 import { Phase } from '../../engine/phase.js';
 import { marksOf } from '../../lifecycle/drain-marks.js';
+import { log } from '../../lifecycle/log.js';
+import { prototypesOf } from '../../lifecycle/providers.js';
 import type { AnyFunction } from '../../lifecycle/patches.js';
 import { trackMethods } from '../../lifecycle/track-methods.js';
 import { WorkSet } from '../../lifecycle/work-set.js';
 import type { DrainOptions } from '../../options/drain-options.js';
 import { CLOSE_CAP_MS, type Host, type Integration } from '../integration.js';
-import type { Worker } from './bullmq-types.js';
+import { versionWithoutHandBack, type Worker } from './bullmq-types.js';
 import { DrainedWorker } from './drained-worker.js';
 import { catchInlineWorkers } from './inline-workers.js';
 
@@ -32,6 +34,13 @@ export function bullmqWorkers(host: Host): Integration {
   function adopt(worker: Worker, mark?: DrainOptions, handlers = new WorkSet()): void {
     const drained = new DrainedWorker(worker, host);
     workers.push(drained);
+    const version = workers.length === 1 && versionWithoutHandBack(worker);
+    if (version) {
+      log.warn(
+        `BullMQ ${version} cannot hand a running job back: one that overruns stays locked until ` +
+          'the stall check, and ResumableJobs does not work. BullMQ 5.55 has both. Running jobs are still awaited.',
+      );
+    }
     if (host.isStopping) drained.stopFetching();
     host.deadlineSignal.addEventListener('abort', () => drained.giveUp());
 
@@ -66,6 +75,9 @@ export function bullmqWorkers(host: Host): Integration {
           'or put the decorator on a method.',
       );
     }
+    // Before 10.2.3, this hook closes the worker.
+    const owner = prototypesOf(instance).find((one) => Object.hasOwn(one, 'onApplicationShutdown'));
+    if (owner?.constructor.name === 'WorkerHost') host.claimHook(instance, 'onApplicationShutdown');
     const handlers = new WorkSet();
     eventHandlers.set(instance, handlers);
     trackMethods(

@@ -65,7 +65,8 @@ export function microservices(host: Host): Integration {
     patches.wrap(
       transport,
       'listen',
-      (listen) => (done) => (host.isEnding ? undefined : listen(done)),
+      (listen) => (done) =>
+        host.isEnding ? undefined : host.ports.addOpenedBy(() => listen(done)),
     );
 
     host.add({

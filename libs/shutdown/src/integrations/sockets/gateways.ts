@@ -64,7 +64,7 @@ export function gateways(host: Host): Integration {
     adapters.add(adapter);
     // Nest creates each server without a namespace first.
     patches.wrap(adapter, 'create', (create) => (port, options) => {
-      const server = create(port, options);
+      const server = host.ports.addOpenedBy(() => create(port, options));
       adoptServer(server, port);
       return server;
     });

@@ -1,0 +1,36 @@
+import { readFileSync } from 'node:fs';
+
+/** Tools that restart an app on every save, by their command line. */
+const WATCHERS = [/\bnest(\.js)? start\b.* (--watch|-w)\b/, /\btsx\S* watch\b/];
+/** Some run this one in production, so it counts only with the signal of its restart. */
+const NODEMON = /\bnodemon\b/;
+
+/** The watcher is the parent, or the parent of the shell that it started the app in. */
+function startCommands(): string[] {
+  const commands = [process.env.npm_lifecycle_script ?? ''];
+  try {
+    const stat = readFileSync(`/proc/${process.ppid}/stat`, 'latin1');
+    const grandparent = stat.slice(stat.lastIndexOf(')')).split(' ')[2];
+    for (const pid of [process.ppid, grandparent]) {
+      commands.push(readFileSync(`/proc/${pid}/cmdline`, 'utf8').replaceAll('\0', ' '));
+    }
+  } catch {
+    // Only Linux shows other processes in this way, and PID 1 has no parent.
+  }
+  return commands;
+}
+
+/**
+ * Tells a restart in development from a deploy. It is made at boot, since the watcher's shell is
+ * gone by the time of the signal. That a parent has died says nothing: it happens in production too.
+ */
+export class WatchMode {
+  private readonly commands = startCommands();
+
+  isOn(signal?: string): boolean {
+    // `node --watch` sets this variable.
+    if (process.env.WATCH_REPORT_DEPENDENCIES) return true;
+    const watchers = signal === 'SIGUSR2' ? [...WATCHERS, NODEMON] : WATCHERS;
+    return this.commands.some((command) => watchers.some((watcher) => watcher.test(command)));
+  }
+}

@@ -1,0 +1,49 @@
+import { expectClean, expectOrder, faults, fixture, said } from '../support/apps';
+import { pressCtrlC } from '../support/terminal';
+
+const start = (config = {}, ready = 'at rows') => fixture('ecosystem/commander', config, { ready });
+
+async function signalThenGoOn(config = {}) {
+  const app = await start(config);
+  app.signal();
+  await app.saw('after Http');
+  app.open('rows');
+  return app.waitForExit();
+}
+
+describe('a nest-commander command', () => {
+  it('finishes before any hook', async () => {
+    const exit = await signalThenGoOn();
+    expectClean(exit);
+    expectOrder(exit, ['imported', 'destroy']);
+    expect(exit.output).not.toContain('track()');
+  });
+
+  it('that fails during the shutdown exits 1', async () => {
+    const exit = await signalThenGoOn({ fails: true });
+    expect(exit.code).toBe(1);
+    expect(faults(exit)).toMatchObject([{ name: 'command', error: { message: 'a bad row' } }]);
+  });
+
+  it('that overruns exits 1', async () => {
+    const exit = await (await start({ options: { graceMs: 1_000 } })).stop();
+    expect(exit.code).toBe(1);
+    expect(faults(exit)).toMatchObject([{ name: 'command', status: 'timed-out' }]);
+  });
+
+  it('that never got to start exits 1', async () => {
+    const exit = await (await start({ slowStart: true }, 'at start')).stop();
+    expect(exit.code).toBe(1);
+    expect(said(exit)).not.toContain('imported');
+  });
+
+  it('is ended at once by Ctrl+C, with its hooks, and exits 130', async () => {
+    const { code, screen } = await pressCtrlC(
+      'ecosystem/commander',
+      { options: { graceMs: 600_000 } },
+      ['@ at rows'],
+    );
+    expect(code).toBe(130);
+    expect(screen).toContain('@ destroy');
+  });
+});
