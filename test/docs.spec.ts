@@ -31,7 +31,7 @@ it('every TypeScript snippet compiles against the built package', () => {
   for (const page of PAGES) {
     for (const { 1: code, index } of readFileSync(page, 'utf8').matchAll(/^```ts\n([^]*?)^```/gm)) {
       const name = /^\/\/ (\S+\.ts)\n/.exec(code)?.[1] ?? `${page.replace(/\W/g, '-')}-${index}.ts`;
-      files[code.includes('./integration.js') ? `integrations/${name}` : name] = code;
+      files[code.includes('../contract/integration.js') ? `integrations/${name}` : name] = code;
     }
   }
   for (const [name, code] of Object.entries(files)) {

@@ -1,5 +1,5 @@
 import type { ShutdownReport } from '../../shutdown/src/engine/report.js';
-import { describeFault } from '../../shutdown/src/lifecycle/narration.js';
+import { describeFault } from '../../shutdown/src/app/messages.js';
 import type { AppExit } from '../../testing/src/app-process.js';
 import type { Drill } from './arguments.js';
 import type { Sent } from './traffic.js';

@@ -1,4 +1,4 @@
-import { markDrain } from './lifecycle/drain-marks.js';
+import { markDrain } from './options/drain-marks.js';
 import { checkDrainOptions } from './options/drain-options.js';
 
 /** What a drain is called with. */

@@ -11,7 +11,7 @@ import { WorkerHost } from '@nestjs/bullmq';
 import { NestApplicationContext } from '@nestjs/core';
 import { Test } from '@nestjs/testing';
 import { DrainPriority, Phase, ShutdownModule, ShutdownService } from './index';
-import { Patches } from './lifecycle/patches';
+import { Patches } from './support/patches';
 
 const compile = (metadata: ModuleMetadata = {}) =>
   Test.createTestingModule({ imports: [ShutdownModule.forRoot()], ...metadata }).compile();

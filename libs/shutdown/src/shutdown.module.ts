@@ -9,12 +9,12 @@ import {
   type OnModuleInit,
 } from '@nestjs/common';
 import { ModuleRef, type ModulesContainer } from '@nestjs/core';
-import { Coordinator } from './lifecycle/coordinator.js';
-import { createService } from './lifecycle/create-service.js';
+import { Coordinator } from './app/coordinator.js';
+import { createService } from './create-service.js';
 import { checkKeys } from './options/checks.js';
 import { resolveSettings } from './options/settings.js';
 import { dieOnSignalsUntilInit } from './process/signals.js';
-import { ResumableJobs } from './resumable/resumable-jobs.js';
+import { ResumableJobs } from './resumable-jobs.js';
 import type { ShutdownOptions } from './shutdown.options.js';
 import { ShutdownService } from './shutdown.service.js';
 

@@ -1,6 +1,6 @@
 import type { DrainContext } from './drain-priority.decorator.js';
 import type { ShutdownReport } from './engine/report.js';
-import { SameInEveryCopy } from './lifecycle/across-copies.js';
+import { SameInEveryCopy } from './support/across-copies.js';
 
 /** The app's view of its own shutdown. Inject it anywhere. */
 @SameInEveryCopy('ShutdownService')

@@ -1,5 +1,5 @@
 import { JOB_RUN, type JobRun } from '../../shutdown/src/integrations/bullmq/job-run.js';
-import { TEST_SEAT, type TestSeat } from '../../shutdown/src/resumable/test-seat.js';
+import { TEST_SEAT, type TestSeat } from '../../shutdown/src/support/job-symbols.js';
 
 /**
  * A job to unit-test a processor that uses `ResumableJobs`, in process and with no Redis.

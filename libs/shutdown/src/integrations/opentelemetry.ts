@@ -1,5 +1,5 @@
 import type { ShutdownReport } from '../engine/report.js';
-import type { Host, Integration } from './integration.js';
+import type { Host, Integration } from '../contract/integration.js';
 
 interface Span {
   setStatus(status: { code: number }): void;

@@ -1,9 +1,9 @@
 import { Turn } from '../engine/drain.js';
 import { Phase } from '../engine/phase.js';
-import { warnMissingSeam } from '../lifecycle/log.js';
-import type { AnyFunction } from '../lifecycle/patches.js';
-import { WorkSet } from '../lifecycle/work-set.js';
-import type { Host, Integration } from './integration.js';
+import { warnMissingSeam } from '../support/log.js';
+import type { AnyFunction } from '../support/patches.js';
+import { WorkSet } from '../engine/ledger.js';
+import type { Host, Integration } from '../contract/integration.js';
 
 interface Explorer {
   lookupSchedulers: unknown;

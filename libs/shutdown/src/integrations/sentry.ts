@@ -1,7 +1,7 @@
 import { Turn } from '../engine/drain.js';
 import { Phase } from '../engine/phase.js';
-import { warnMissingSeam } from '../lifecycle/log.js';
-import type { Host, Integration } from './integration.js';
+import { warnMissingSeam } from '../support/log.js';
+import type { Host, Integration } from '../contract/integration.js';
 
 type Envelope = [header: unknown, items: [header: { type?: string }, payload: unknown][]];
 

@@ -1,5 +1,5 @@
-import type { Host, Integration } from './integration.js';
-import { redisCloser, type RedisClient } from './redis-client.js';
+import type { Host, Integration } from '../contract/integration.js';
+import { redisCloser, type RedisClient } from '../support/redis-client.js';
 
 /**
  * `@nest-lab/throttler-storage-redis` cuts a client of its own without a goodbye, and never

@@ -1,9 +1,9 @@
 import { within } from '../engine/clock.js';
 import { Overrun, Turn } from '../engine/drain.js';
 import { Phase } from '../engine/phase.js';
-import { clock, nextTurn } from '../lifecycle/system-clock.js';
-import { WorkSet } from '../lifecycle/work-set.js';
-import type { Host, Integration } from './integration.js';
+import { clock, nextTurn } from '../support/clock.js';
+import { WorkSet } from '../engine/ledger.js';
+import type { Host, Integration } from '../contract/integration.js';
 
 interface QueryRunner {
   readonly isTransactionActive: boolean;

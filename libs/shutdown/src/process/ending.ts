@@ -1,8 +1,8 @@
 import { within } from '../engine/clock.js';
 import { describeError } from '../engine/report.js';
-import { acrossCopies } from '../lifecycle/across-copies.js';
-import { log } from '../lifecycle/log.js';
-import { clock } from '../lifecycle/system-clock.js';
+import { acrossCopies } from '../support/across-copies.js';
+import { log } from '../support/log.js';
+import { clock } from '../support/clock.js';
 
 /** An app, as the process sees it. Other copies of this package rely on this shape. */
 export interface Member {

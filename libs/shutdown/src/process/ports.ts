@@ -1,7 +1,7 @@
 import cluster from 'node:cluster';
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { Server } from 'node:net';
-import type { Patches } from '../lifecycle/patches.js';
+import type { Patches } from '../support/patches.js';
 
 interface Listening {
   readonly server: Server;

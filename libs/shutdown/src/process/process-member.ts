@@ -1,7 +1,7 @@
 import { describeError, type ShutdownReport } from '../engine/report.js';
-import type { Host, Integration } from '../integrations/integration.js';
-import { log } from '../lifecycle/log.js';
-import type { ShutdownRun } from '../lifecycle/shutdown-run.js';
+import type { Host, Integration } from '../contract/integration.js';
+import { log } from '../support/log.js';
+import type { ShutdownRun } from '../app/shutdown-run.js';
 import { ending, type Member } from './ending.js';
 import { takePidFile } from './pid-file.js';
 import { prepareFile } from './prepare-file.js';

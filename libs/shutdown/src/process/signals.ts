@@ -2,9 +2,9 @@ import cluster from 'node:cluster';
 import { constants } from 'node:os';
 import { setTimeout, clearTimeout } from 'node:timers';
 import { isatty } from 'node:tty';
-import { log } from '../lifecycle/log.js';
-import { Patches } from '../lifecycle/patches.js';
-import { clock, nextTurn } from '../lifecycle/system-clock.js';
+import { log } from '../support/log.js';
+import { Patches } from '../support/patches.js';
+import { clock, nextTurn } from '../support/clock.js';
 import { ending } from './ending.js';
 
 /** After any other signal, Nest's own ending follows the drain. */

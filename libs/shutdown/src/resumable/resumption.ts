@@ -3,12 +3,12 @@ import {
   waitingError,
   type Job,
   type Worker,
-} from '../integrations/bullmq/bullmq-types.js';
+} from '../integrations/bullmq/internals.js';
 import { JOB_RUN, type JobRun } from '../integrations/bullmq/job-run.js';
-import { log } from '../lifecycle/log.js';
+import { log } from '../support/log.js';
 import type { Checkpoint, CheckpointStore } from './checkpoint.js';
-import { redisStore, type StoredJob } from './redis-store.js';
-import { TEST_SEAT, type TestSeat } from './test-seat.js';
+import { redisStore, type StoredJob } from '../integrations/bullmq/checkpoint-store.js';
+import { TEST_SEAT, type TestSeat } from '../support/job-symbols.js';
 
 interface RunningJob extends Job, StoredJob {
   readonly queueName: string;

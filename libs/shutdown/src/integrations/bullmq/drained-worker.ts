@@ -2,10 +2,10 @@ import { giveUpAfter } from '../../engine/budget.js';
 import { within } from '../../engine/clock.js';
 import { Overrun } from '../../engine/drain.js';
 import { describeError } from '../../engine/report.js';
-import { log } from '../../lifecycle/log.js';
-import { clock } from '../../lifecycle/system-clock.js';
-import { WorkSet } from '../../lifecycle/work-set.js';
-import { LAST_DELIVERY_CAP_MS, type Host } from '../integration.js';
+import { log } from '../../support/log.js';
+import { clock } from '../../support/clock.js';
+import { WorkSet } from '../../engine/ledger.js';
+import { LAST_DELIVERY_CAP_MS, type Host } from '../../contract/integration.js';
 import {
   cutConnections,
   dropErrorsAfterClose,
@@ -13,7 +13,7 @@ import {
   waitingError,
   type Job,
   type Worker,
-} from './bullmq-types.js';
+} from './internals.js';
 import { JOB_RUN, type JobRun } from './job-run.js';
 
 /** A processor that throws one of these has moved its job itself. */

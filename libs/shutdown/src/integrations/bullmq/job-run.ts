@@ -1,4 +1,4 @@
-import type { Job } from './bullmq-types.js';
+import type { Job } from './internals.js';
 
 /** `Symbol.for`, since a job may meet another copy of this package, or the test kit. */
 export const JOB_RUN = Symbol.for('nestjs-drain.job-run');

@@ -1,8 +1,8 @@
 import { Turn } from '../../engine/drain.js';
 import { Phase } from '../../engine/phase.js';
-import { prototypesOf } from '../../lifecycle/providers.js';
-import { CLOSE_CAP_MS, type Host, type Integration } from '../integration.js';
-import { cutConnections, dropErrorsAfterClose, type Closable } from './bullmq-types.js';
+import { prototypesOf } from '../../nest/providers.js';
+import { CLOSE_CAP_MS, type Host, type Integration } from '../../contract/integration.js';
+import { cutConnections, dropErrorsAfterClose, type Closable } from './internals.js';
 
 const KINDS = { Queue: 'queue', FlowProducer: 'flow producer', QueueEvents: 'queue events' };
 

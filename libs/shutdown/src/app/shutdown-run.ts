@@ -1,0 +1,122 @@
+import { writeFileSync } from 'node:fs';
+import { Turn, type Drain } from '../engine/drain.js';
+import { Phase } from '../engine/phase.js';
+import { describeError, describePending, redact, type ShutdownReport } from '../engine/report.js';
+import type { Runner } from '../engine/runner.js';
+import type { Integration } from '../contract/integration.js';
+import type { Settings } from '../options/settings.js';
+import { ending, finalCap } from '../process/ending.js';
+import { log } from '../support/log.js';
+import { describeEnd, describeProgress, describeRunning } from './messages.js';
+import { clock, sleep } from '../support/clock.js';
+
+const PROGRESS_EVERY_MS = 3_000;
+const AFTER_STEPS_CAP_MS = 1_000;
+const ON_REPORT_CAP_MS = 5_000;
+
+/** One shutdown of one app, from the delay to the report. */
+export class ShutdownRun {
+  readonly startedAt = clock.now();
+  readonly killAt: number;
+  private cancelProgress?: () => void;
+  private isOver = false;
+
+  constructor(
+    readonly reason: string,
+    private readonly settings: Settings,
+    private readonly runner: Runner,
+    private readonly integrations: readonly Integration[],
+  ) {
+    this.killAt = this.startedAt + settings.graceMs + settings.forceExitMarginMs;
+  }
+
+  /** `delayMs` is undefined where a delay makes no sense. Never rejects. */
+  async execute(delayMs: number | undefined): Promise<ShutdownReport> {
+    const serving = delayMs ? `, still serving for ${delayMs} ms` : '';
+    log.info(`Shutting down (${this.reason})${serving}`);
+    this.logProgress();
+    if (delayMs) await sleep(delayMs);
+    await this.runner.run({ ...this.settings, delayMs: delayMs ?? 0 }, this.startedAt);
+
+    for (const integration of this.integrations) {
+      const drain = integration.afterSteps?.(this.report());
+      if (drain) await this.runLast(drain, AFTER_STEPS_CAP_MS);
+    }
+    const { onReport } = this.settings;
+    if (onReport) {
+      await this.runLast(
+        { name: 'onReport', run: () => onReport(this.report()) },
+        ON_REPORT_CAP_MS,
+      );
+    }
+
+    const report = this.end();
+    if (report.ok) log.info(describeEnd(report, delayMs));
+    else log.error(describeEnd(report, delayMs));
+    return report;
+  }
+
+  /** Records an error that belongs to no drain. */
+  recordError(name: string, thrown: unknown): void {
+    const error = describeError(thrown);
+    const report = { name, priority: 0, status: 'failed', durationMs: 0, error } as const;
+    this.runner.record({ report, thrown });
+  }
+
+  /** Says what was still running, and leaves a report, when the process goes down early. */
+  abandon(cause: string): void {
+    if (this.isOver) return;
+    const { running } = this.runner;
+    log.error(`${cause} in mid-drain. Still running: ${describeRunning(running)}`);
+    const pending = describePending(
+      running.flatMap((drain) => [drain.name, ...(drain.pending?.() ?? [])]),
+    );
+    const error = { name: 'Error', message: `${cause} in mid-drain` };
+    this.runner.record({
+      report: { name: 'process', priority: 0, status: 'failed', durationMs: 0, error, pending },
+    });
+    this.end();
+  }
+
+  /** Also holds the event loop, which no budget timer does when `graceMs` is `Infinity`. */
+  private logProgress(): void {
+    this.cancelProgress = clock.after(PROGRESS_EVERY_MS, () => {
+      log.info(describeProgress(this.runner.running, clock.now() - this.startedAt));
+      this.logProgress();
+    });
+  }
+
+  private runLast(drain: Pick<Drain, 'name' | 'run'>, capMs: number): Promise<void> {
+    return this.runner.runNow(
+      { ...drain, priority: Phase.Database, turn: Turn.Last, quiet: true },
+      finalCap(ending.done ? this.killAt : Infinity, capMs),
+    );
+  }
+
+  private end(): ShutdownReport {
+    this.isOver = true;
+    this.cancelProgress?.();
+    const { reportFile } = this.settings;
+    const report = this.report();
+    try {
+      if (reportFile) writeFileSync(reportFile, `${JSON.stringify(report)}\n`);
+      return report;
+    } catch (error) {
+      this.recordError('reportFile', error);
+      return this.report();
+    }
+  }
+
+  private report(): ShutdownReport {
+    const phases = this.runner.report;
+    const report: ShutdownReport = {
+      version: 1,
+      ok: phases.every(({ drains }) => drains.every(({ status }) => status === 'done')),
+      reason: redact(this.reason),
+      durationMs: Math.round(clock.now() - this.startedAt),
+      phases,
+    };
+    for (const integration of this.integrations) integration.annotate?.(report);
+    return report;
+  }
+}

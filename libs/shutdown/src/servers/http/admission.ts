@@ -1,0 +1,92 @@
+import type { ServerResponse } from 'node:http';
+import type { ShutdownReport } from '../../engine/report.js';
+import type { Host } from '../../contract/integration.js';
+import { log } from '../../support/log.js';
+import { refuseWithCors, type CorsAdapter } from './cors.js';
+import type { EventStreams } from './event-streams.js';
+import type { Request, Requests } from './requests.js';
+import { discourageReuse, sendReady, sendUnavailable } from './responses.js';
+
+const SHUTTING_DOWN = 'The server is shutting down';
+
+/** Sees each request before the framework does, and serves, answers or refuses it. */
+export class Gate {
+  readonly traffic: NonNullable<ShutdownReport['http']> = { refused: 0, lastRequestAfterMs: null };
+  private readonly special = new Map<string, 'readiness' | 'exempt'>();
+  private isClosed = false;
+  private refuse = (request: Request, response: ServerResponse): void => {
+    this.traffic.refused++;
+    sendUnavailable(request, response, SHUTTING_DOWN);
+  };
+
+  constructor(
+    private readonly host: Host,
+    private readonly requests: Requests,
+    private readonly streams: EventStreams,
+  ) {}
+
+  followCors(adapter: CorsAdapter): void {
+    this.refuse = refuseWithCors(adapter, this.host.patches, this.refuse);
+  }
+
+  /** An exempt path is known with and without the global prefix. */
+  learnPaths(globalPrefix: string): void {
+    const { readinessPath, exemptPaths } = this.host.settings;
+    const prefix = globalPrefix.replace(/^\/*/, '/').replace(/\/$/, '');
+    for (const path of exemptPaths) this.special.set(path, 'exempt').set(prefix + path, 'exempt');
+    if (readinessPath) this.special.set(readinessPath, 'readiness');
+  }
+
+  noteRoute(path: string): void {
+    if (path !== this.host.settings.readinessPath) return;
+    log.warn(
+      `readinessPath hides the app's own route ${path}, which will never run. ` +
+        'Remove one of them; your route can check ShutdownService.isShuttingDown.',
+    );
+  }
+
+  /** Returns whether the framework should handle the request. */
+  admit(request: Request, response: ServerResponse): boolean {
+    const { isStopping, isBooted } = this.host;
+    if (isStopping) discourageReuse(request, response);
+
+    const kind = this.special.size > 0 ? this.special.get(pathOf(request)) : undefined;
+    if (kind === 'exempt') {
+      this.requests.ignore(request);
+      return true;
+    }
+    if (kind === 'readiness') {
+      if (isBooted && !isStopping) sendReady(request, response);
+      else
+        sendUnavailable(request, response, isStopping ? SHUTTING_DOWN : 'The server is starting');
+      return false;
+    }
+
+    if (isStopping) this.traffic.lastRequestAfterMs = Math.round(this.host.elapsedMs);
+    if (this.isClosed) {
+      this.refuse(request, response);
+      return false;
+    }
+    const exchange = this.requests.open(request, response);
+    if (isStopping) this.streams.watch(exchange);
+    return true;
+  }
+
+  /** Marks the last response of each connection only: pipelined ones before it must be sent too. */
+  discourageReuse(): void {
+    const last = new Map(this.requests.values().map((one) => [one.request.socket, one]));
+    for (const { request, response } of last.values()) {
+      if (response) discourageReuse(request, response);
+    }
+  }
+
+  close(): void {
+    this.isClosed = true;
+  }
+}
+
+function pathOf({ url = '' }: Request): string {
+  const query = url.indexOf('?');
+  const path = query < 0 ? url : url.slice(0, query);
+  return path.length > 1 && path.endsWith('/') ? path.slice(0, -1) : path;
+}

@@ -1,0 +1,68 @@
+import type { Server, ServerResponse } from 'node:http';
+import type { ServerHttp2Session } from 'node:http2';
+import type { Socket } from 'node:net';
+import type { AnyFunction, Patches } from '../../support/patches.js';
+import type { Gate } from './admission.js';
+import { Sessions } from './http2.js';
+import type { Request } from './requests.js';
+
+/** One HTTP, HTTPS or HTTP/2 server, with the gate in front of its framework. */
+export class Listener {
+  readonly sessions = new Sessions();
+  private readonly sockets = new Set<Socket>();
+
+  /**
+   * Built before any gateway attaches. Socket.io then puts itself in front of the gate, so its
+   * long polls are neither refused nor awaited as requests.
+   */
+  constructor(
+    private readonly server: Server,
+    gate: Gate,
+    patches: Patches,
+  ) {
+    const framework = server.listeners('request') as AnyFunction[];
+    const gated = (request: Request, response: ServerResponse): void => {
+      if (!gate.admit(request, response)) return;
+      for (const listener of framework) listener.call(server, request, response);
+    };
+    server.removeAllListeners('request').on('request', gated);
+    patches.onRestore(() => {
+      if (!server.listeners('request').includes(gated)) return;
+      server.removeListener('request', gated);
+      for (const listener of framework) server.on('request', listener);
+    });
+
+    patches.listen(server, 'connection', (socket: Socket) => {
+      this.sockets.add(socket.once('close', () => this.sockets.delete(socket)));
+    });
+    patches.listen(server, 'session', (session: ServerHttp2Session) => this.sessions.add(session));
+  }
+
+  get isListening(): boolean {
+    return this.server.listening;
+  }
+
+  /** Resolves when the connections that are open now have closed. */
+  disconnected(): Promise<unknown> {
+    return Promise.all(
+      [...this.sockets].map((socket) => new Promise((resolve) => socket.once('close', resolve))),
+    );
+  }
+
+  closeIdleConnections(): void {
+    // An HTTP/2 server has no such method.
+    (this.server as Partial<Server>).closeIdleConnections?.();
+  }
+
+  /** Leaves upgraded sockets open, for the hook of whatever owns them to say goodbye. */
+  close(keepsBusy: boolean): void {
+    if (this.server.listening) this.server.close();
+    if (!keepsBusy) (this.server as Partial<Server>).closeAllConnections?.();
+    this.sessions.goAway();
+  }
+
+  /** Any socket that is left would keep Nest's dispose waiting for good. */
+  destroySockets(): void {
+    this.sockets.forEach((socket) => socket.destroy());
+  }
+}
