@@ -14,7 +14,7 @@ const INSTALLS = JSON.parse(readFileSync(join(ROOT, 'test/installs.json'), 'utf8
 const NODES = ['20', '22', '24'];
 /** Each install runs these on one Node. The newest of a major runs those that match SHORT on the other two. */
 const CORE =
-  'hooks endings http streams bullmq handshakes resumable sockets microservices schedule typeorm telemetry pid-file';
+  'conformance/sources conformance/resources conformance/sinks hooks endings deadline http streams bullmq handshakes resumable sockets microservices schedule typeorm telemetry pid-file';
 const SHORT =
   'runs drains, hooks|finishes a running request|every kind of worker.*false|goes back to its place|a second instance by';
 const FOR_FIXTURES =
@@ -52,7 +52,7 @@ function checkPackage(folder, tarball) {
 }
 
 function checkInstall(folder, tarball, nest) {
-  const { type, node, dependencies, overrides: own } = INSTALLS[nest];
+  const { type, node, dependencies, overrides: own, sentry } = INSTALLS[nest];
   const isOldest = nest.includes('.');
   const project = join(folder, `nest-${nest}`);
   const { overrides } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
@@ -75,6 +75,7 @@ function checkInstall(folder, tarball, nest) {
       ...process.env,
       DRAIN_FIXTURES: join(project, 'fixtures'),
       DRAIN_NEST: String(parseInt(nest)),
+      DRAIN_SENTRY: sentry ? 'on' : '',
       DRAIN_NODE: nodeOf(major),
     };
     const specs = CORE.split(' ').map((name) => `test/${name}.spec.ts`);

@@ -1,13 +1,21 @@
-import { expectClean, expectOrder, faults, fixture, said } from './support/apps';
+import { expectClean, expectOrder, faults, fixture, hasVersion, said } from './support/apps';
+import { sink } from './support/http';
 import { relay } from './support/relay';
 import { keyspace, queueEvents, redis } from './support/stores';
 
 const JOBS_CAP = { phases: { jobs: { timeoutMs: 2_000 } } };
 const ALL_CLOSED = { unheld: true };
 
-async function setUp(config = {}, moreEnv = {}) {
+const HANDS_BACK = hasVersion('bullmq', '5.55');
+const HAS_JOB_SIGNAL = hasVersion('bullmq', '5.64');
+
+async function setUp(config = {}, moreEnv = {}, dsn?: string) {
   const { env, queue } = keyspace();
-  const app = await fixture('bullmq', config, { env: { ...env, ...moreEnv } });
+  const app = await fixture(
+    'bullmq',
+    { ...config, noJobSignal: !HAS_JOB_SIGNAL },
+    { env: { ...env, ...moreEnv }, dsn },
+  );
   const start = async (queueName: string, name: string, data = {}) => {
     const { id } = await queue(queueName).add(name, data);
     await app.saw(`at ${name}`);
@@ -26,7 +34,7 @@ async function setUp(config = {}, moreEnv = {}) {
 const HANDED_BACK = { state: 'waiting', attemptsMade: 0, stalledCounter: 0 };
 
 describe('running jobs', () => {
-  it.each([false, true])(
+  it.each(hasVersion('@nestjs/bullmq', '10.2') ? [false, true] : [false])(
     'finish on every kind of worker, and none starts after the signal (manual: %s)',
     async (manual) => {
       const { app, queue, start } = await setUp({ manual, provided: true, importLast: manual });
@@ -49,15 +57,15 @@ describe('running jobs', () => {
   it('stops idle workers at once, before the delay', async () => {
     const { app, queue } = await setUp({
       adapter: 'express',
-      hold: 'Intake',
-      options: { delayMs: 500 },
+      options: { graceMs: 600_000, delayMs: 300_000 },
     });
     app.signal();
     await app.saw('stopping');
+    app.open('later');
     const job = await queue('work').add('later', {});
-    await app.saw('at hold');
-    app.open('hold');
-    expectClean(await app.waitForExit());
+    // A worker that still fetched would be woken by this job, long before this line is due.
+    await app.waitForOutput('waiting for the delay');
+    expect(said(app)).not.toContain('at later');
     expect(await job.getState()).toBe('waiting');
   });
 
@@ -131,6 +139,29 @@ describe('running jobs', () => {
     );
   });
 
+  it('may report a rate limit, which is no fault', async () => {
+    const { app, start } = await setUp({ worker: { limiter: { max: 100, duration: 1_000 } } });
+    const job = await start('work', 'job', { rateLimited: true });
+    app.signal();
+    await app.saw('after Http');
+    app.open('job');
+    expectClean(await app.waitForExit());
+    expect(await job()).toMatchObject({ state: 'waiting' });
+  });
+
+  it('are named if Redis refuses to store their result', async () => {
+    const { app, queue, start } = await setUp();
+    const job = await start('inline', 'job');
+    app.signal();
+    await app.saw('after Http');
+    await redis().del(queue('inline').toKey('1:lock'));
+    app.open('job');
+    const exit = await app.waitForExit();
+    expect(exit.code).toBe(1);
+    expect(faults(exit)).toMatchObject([{ name: 'inline job 1', status: 'failed' }]);
+    expect(await job()).toMatchObject({ state: 'active' });
+  });
+
   it('drains an app whose workers were never registered', async () => {
     expectClean(await (await setUp({ manual: 'never' })).app.stop());
   });
@@ -185,6 +216,13 @@ describe('running jobs', () => {
   });
 });
 
+it('warns once, and only of a BullMQ that cannot hand a job back', async () => {
+  const { app } = await setUp();
+  const warnings =
+    app.output.match(/WARN.*BullMQ \d\S+ cannot hand a running job back.*5\.55/g) ?? [];
+  expect(warnings).toHaveLength(HANDS_BACK ? 0 : 1);
+});
+
 describe('a job that overruns', () => {
   const expectNamed = (exit, queueName: string) => {
     expect(exit.code).toBe(1);
@@ -193,11 +231,19 @@ describe('a job that overruns', () => {
     ]);
   };
 
+  if (!HANDS_BACK) {
+    it('stays locked for the stall check, and is named', async () => {
+      const { app, start } = await setUp({ options: JOBS_CAP });
+      const job = await start('work', 'job');
+      expectNamed(await app.stop(), 'work');
+      expect(await job()).toMatchObject({ state: 'active' });
+    });
+    return;
+  }
+
   it.each([
-    ['work', 'throw'],
     ['work', 'deadline'],
-    ['scoped', 'throw'],
-    ['inline', 'throw'],
+    ...(HAS_JOB_SIGNAL ? ['work', 'scoped', 'inline'].map((name) => [name, 'throw']) : []),
   ])('on %s that gives up (%s) goes back with no attempt spent', async (queueName, onAbort) => {
     const { app, queue, start } = await setUp({ options: JOBS_CAP });
     const job = await start(queueName, 'job', { onAbort });
@@ -208,12 +254,24 @@ describe('a job that overruns', () => {
     expect(await queueEvents(queue(queueName))).not.toContain('failed');
   });
 
-  it('still fails by UnrecoverableError', async () => {
-    const { app, start } = await setUp({ options: JOBS_CAP });
-    const job = await start('work', 'job', { onAbort: 'unrecoverable' });
-    expectNamed(await app.stop(), 'work');
-    expect(await job()).toMatchObject({ state: 'failed' });
+  it('goes back although another could not', async () => {
+    const { app, queue, start } = await setUp({ options: JOBS_CAP, worker: { concurrency: 2 } });
+    const [stuck, other] = [await start('work', 'a'), await start('work', 'b')];
+    await redis().del(queue('work').toKey('1:lock'));
+    const { output } = await app.stop();
+    expect(output).toContain('work job 1 failed: It could not go back to its queue');
+    expect([await stuck(), await other()]).toMatchObject([{ state: 'active' }, HANDED_BACK]);
   });
+
+  it.each(['unrecoverable', 'subclass'])(
+    'still fails by UnrecoverableError (%s)',
+    async (onAbort) => {
+      const { app, start } = await setUp({ options: JOBS_CAP });
+      const job = await start('work', 'job', { onAbort });
+      expectNamed(await app.stop(), 'work');
+      expect(await job()).toMatchObject({ state: 'failed' });
+    },
+  );
 
   it.each([false, true])(
     'and ignores its signal keeps its lock, and goes back last (shared connection: %s)',
@@ -263,6 +321,15 @@ describe('a job that overruns', () => {
     app.open('job');
     expect(await app.waitForExit()).toMatchObject({ code: 0, report: { ok: false } });
     expect(await job()).toMatchObject({ state: 'completed' });
+  });
+
+  if (!HAS_JOB_SIGNAL) return;
+
+  it("gets its signal through Sentry's wrapper", async () => {
+    const { app, start } = await setUp({ options: JOBS_CAP }, {}, (await sink()).dsn);
+    const job = await start('work', 'job', { onAbort: 'throw' });
+    expect(said(await app.stop())).toContain('aborted job');
+    expect(await job()).toEqual(HANDED_BACK);
   });
 
   it("its WorkerHost's own timeout aborts only that worker's jobs", async () => {

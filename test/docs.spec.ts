@@ -1,13 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import {
-  cpSync,
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import ts from 'typescript';
 
@@ -25,13 +17,11 @@ const STAND_INS = {
 
 it('every TypeScript snippet compiles against the built package', () => {
   rmSync(FOLDER, { recursive: true, force: true });
-  // The example of an integration imports the library's internals.
-  cpSync('dist/esm/shutdown/src', FOLDER, { recursive: true });
   const files = { ...STAND_INS };
   for (const page of PAGES) {
     for (const { 1: code, index } of readFileSync(page, 'utf8').matchAll(/^```ts\n([^]*?)^```/gm)) {
       const name = /^\/\/ (\S+\.ts)\n/.exec(code)?.[1] ?? `${page.replace(/\W/g, '-')}-${index}.ts`;
-      files[code.includes('../contract/integration.js') ? `integrations/${name}` : name] = code;
+      files[name] = code;
     }
   }
   for (const [name, code] of Object.entries(files)) {

@@ -1,6 +1,15 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
-import { ADAPTERS, expectClean, expectOrder, faults, fixture, said } from './support/apps';
+import { join } from 'node:path';
+import {
+  ADAPTERS,
+  expectClean,
+  expectOrder,
+  faults,
+  fixture,
+  said,
+  tempFolder,
+} from './support/apps';
 import { call, sink } from './support/http';
 import { pressCtrlC } from './support/terminal';
 
@@ -226,6 +235,13 @@ describe('the exit code', () => {
     expect(said(exit)).toContain('pool closed');
     expect(exit.output).toMatch(/\[Shutdown\] Shutdown (in)?complete/);
   });
+});
+
+it("a run that is killed does not leave an earlier run's ok in reportFile", async () => {
+  const env = { SHUTDOWN_REPORT_FILE: join(tempFolder(), 'report.json') };
+  expectClean(await (await fixture('process', {}, { env })).stop());
+  const { report } = await (await fixture('process', {}, { env })).kill();
+  expect(report).toMatchObject({ version: 1, ok: false });
 });
 
 describe('the watchdog', () => {

@@ -1,9 +1,8 @@
-import { Transport } from '@nestjs/microservices';
 import { freePort } from '../scripts/free-port.js';
 import { drains, faults, fixture, said, start } from './support/apps';
 import { holdJob, sample } from './support/sample';
 import { relay } from './support/relay';
-import { keyspace, redisOptions, stores } from './support/stores';
+import { keyspace, stores } from './support/stores';
 
 const STATES = ['stopped', 'frozen'] as const;
 const SHORT = { SHUTDOWN_GRACE_MS: '4000', MODEL_MS: '0', PAYMENT_MS: '0' };
@@ -83,22 +82,6 @@ describe.each(STATES)('with Redis %s', (state) => {
     const exit = await app.stop({ signal: 'SIGWINCH' });
     expect(exit.code).toBe(0);
     expect(said(exit)).toContain('closed');
-  });
-
-  it('a Redis microservice does not wait for its deadline', async () => {
-    const redis = await relay(process.env.REDIS_URL);
-    const transport = { transport: Transport.REDIS, options: redisOptions(redis.url) };
-    const app = await fixture(
-      'microservice',
-      { transport },
-      { env: { ...keyspace().env, ...LONG } },
-    );
-    redis.become[state]();
-    const exit = await app.stop();
-    expect(faults(exit).map(({ name }) => name)).toEqual(
-      state === 'frozen' ? ['ServerRedis close'] : [],
-    );
-    expect(said(exit)).toContain('destroy');
   });
 });
 

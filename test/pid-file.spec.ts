@@ -1,6 +1,7 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expectClean, fixture, said, tempFolder } from './support/apps';
+import { defer } from './support/cleanup';
 import { keyspace } from './support/stores';
 
 const newPath = () => join(tempFolder(), 'run', 'app.pid');
@@ -20,6 +21,19 @@ describe('pidFile', () => {
     app.open('work');
     expectClean(await app.waitForExit());
     expect(existsSync(options.pidFile)).toBe(false);
+  });
+
+  it('in a folder that cannot be written is emptied, and the exit is clean', async () => {
+    const folder = tempFolder();
+    const options = { pidFile: join(folder, 'app.pid') };
+    writeFileSync(options.pidFile, '');
+    chmodSync(folder, 0o555);
+    defer(() => chmodSync(folder, 0o755));
+    // Root may write anywhere, unless it gives that up.
+    const wrapper = process.getuid() === 0 ? ['setpriv', '--bounding-set=-dac_override'] : [];
+    const exit = await (await fixture('process', { options }, { wrapper })).stop();
+    expectClean(exit);
+    expect(readFileSync(options.pidFile, 'utf8')).toBe('');
   });
 
   it('lets no worker of a refused instance take a job', async () => {

@@ -1,5 +1,6 @@
 import checkpoints from './fixtures/checkpoints-v1.json';
-import { expectClean, fixture, said } from './support/apps';
+import { expectClean, fixture, hasVersion, said } from './support/apps';
+import { sink } from './support/http';
 import { keyspace, queueEvents, redis } from './support/stores';
 
 const FIELD = 'nestjs-drain:checkpoint';
@@ -14,7 +15,8 @@ const sorted = (items: number[]) => [...items].sort((a, b) => a - b);
 function setUp() {
   const { env, queue: queueOf } = keyspace();
   const queue = queueOf('long');
-  const start = (config = {}) => fixture('resumable', config, { env });
+  const start = ({ dsn = undefined, ...config }: Record<string, unknown> = {}) =>
+    fixture('resumable', config, { env, dsn: dsn as string });
   const checkpoint = async () => JSON.parse(await redis().hget(queue.toKey('1'), FIELD));
 
   /** Sends SIGTERM while those items run. */
@@ -36,7 +38,20 @@ function setUp() {
   return { queue, start, checkpoint, interrupt, finish };
 }
 
-describe.each(['list', 'cursor'])('a resumable job over a %s', (kind) => {
+const IS_SUPPORTED = hasVersion('bullmq', '5.55');
+const describeEach = <T>(cases: T[], name: string, body: (one: T) => void) =>
+  IS_SUPPORTED && describe.each(cases)(name, body);
+
+if (!IS_SUPPORTED) {
+  it('on an older BullMQ, fails the job with the version that it needs', async () => {
+    const { queue, start } = setUp();
+    await queue.add('list', { count: 3 });
+    await (await start()).saw('failed');
+    expect((await queue.getJob('1')).failedReason).toContain('Use 5.55 or later');
+  });
+}
+
+describeEach(['list', 'cursor'], 'a resumable job over a %s', (kind) => {
   it('goes back to its place with nothing spent, and then does each item once', async () => {
     const { queue, checkpoint, interrupt, finish } = setUp();
     await queue.add(kind, { count: 30, meddle: true });
@@ -97,7 +112,38 @@ describe.each(['list', 'cursor'])('a resumable job over a %s', (kind) => {
   });
 });
 
-describe('forEach', () => {
+describeEach(['forEach'], '%s', () => {
+  it('is no error to Sentry when it goes back, wrapped or not, while a failed item is one', async () => {
+    const { queue, interrupt } = setUp();
+    const { dsn, errors } = await sink();
+    await queue.add('list', { count: 1, failAt: 1 });
+    await queue.add('list', { count: 5, catches: 'and wraps' });
+    await interrupt([2], { dsn });
+    // Older versions of Sentry do not instrument BullMQ.
+    expect(errors()).toEqual(hasVersion('@sentry/nestjs', '10.50') ? ['item 1 broke'] : []);
+  });
+
+  it('starts over, with a warning, from a checkpoint that is damaged', async () => {
+    const { queue, start } = setUp();
+    const { list } = checkpoints;
+    const damaged = [
+      '',
+      'null',
+      '{"version":1,"ki',
+      ...[{ next: 99 }, { next: -2 }, { pending: [7] }, { pending: null }].map((fault) =>
+        JSON.stringify({ ...list, ...fault }),
+      ),
+    ];
+    for (const json of damaged) {
+      const { id } = await queue.add('list', { count: 5 });
+      await redis().hset(queue.toKey(id), FIELD, json);
+    }
+    const app = await start();
+    await app.waitForOutput(new RegExp(`(@ completed[^]*){${damaged.length}}`));
+    expect(did(app)).toEqual(damaged.flatMap(() => range(1, 5)));
+    expect(app.output.match(/so it starts over/g)).toHaveLength(damaged.length);
+  });
+
   it('does each item once with concurrency, and reports progress', async () => {
     const { queue, interrupt, finish } = setUp();
     const config = { forEach: { concurrency: 3 } };

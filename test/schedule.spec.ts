@@ -17,10 +17,16 @@ describe('@nestjs/schedule', () => {
     },
   );
 
+  it('warns at boot of a private method that a later version has renamed', async () => {
+    const { output } = await fixture('schedule', { renamed: 'wrapFunctionInTryCatchBlocks' });
+    expect(output).toMatch(/WARN.*@nestjs\/schedule.*wrapFunctionInTryCatchBlocks is missing/);
+  });
+
   it('starts no tick after the signal', async () => {
-    const app = await fixture('schedule', { timeoutMs: 1_000, lingerMs: 1_500 });
+    const app = await fixture('schedule', { timeoutMs: 1_000, outwaits: true });
     await app.saw('tick by hand');
     const events = said(await app.stop());
+    expect(events).toContain('every schedule was due');
     expect(
       events.slice(events.indexOf('stopping')).filter((event) => event.startsWith('tick')),
     ).toEqual([]);

@@ -75,6 +75,7 @@ describe.each(ADAPTERS)('SIGTERM to the busy sample on %s', (adapter) => {
     expect(await sql('SELECT entry FROM audit ORDER BY entry')).toEqual([
       { entry: 'order 1 summarised' },
       { entry: 'order 2 placed' },
+      { entry: 'tea quoted' },
     ]);
     expect(sentry.errors()).toEqual(['Order 1 got an empty summary']);
 
@@ -88,6 +89,7 @@ describe.each(ADAPTERS)('SIGTERM to the busy sample on %s', (adapter) => {
       'intake,http,jobs,sockets,services,cluster,connections,telemetry,database',
     );
     await Promise.all([redis.closed(), postgres.closed()]);
+    expect([redis.connections.length, postgres.connections.length]).not.toContain(0);
     const lastToRedis = Math.max(...redis.connections.map(({ lastAt }) => lastAt));
     for (const { lastBytes, lastAt } of postgres.connections) {
       expect(lastBytes).toEqual(TERMINATE);

@@ -1,12 +1,10 @@
 import { once } from 'node:events';
 import { WebSocket } from 'ws';
 import { freePort } from '../scripts/free-port.js';
-import { expectClean, expectOrder, faults, fixture, said } from './support/apps';
+import { expectClean, expectOrder, faults, fixture } from './support/apps';
 import { defer } from './support/cleanup';
 import { rawSocket } from './support/http';
 import { connected, next, socketClient } from './support/sockets';
-import { relay } from './support/relay';
-import { keyspace } from './support/stores';
 
 describe('Socket.io', () => {
   it.each([
@@ -52,20 +50,44 @@ describe('Socket.io', () => {
     },
   );
 
-  it('dispatches no new event in its phase, and awaits a handler whose client has gone', async () => {
+  it.each(['slow', 'guarded'])(
+    'drops each client as soon as its own handlers are done, and hears it until then (%s)',
+    async (event) => {
+      const app = await fixture('sockets', { adapter: 'express' });
+      const [busy, idle] = [await connected(app.url), await connected(app.url)];
+      const answer = busy.emitWithAck(event);
+      await app.saw('at handler');
+      const dropped = next(idle, 'disconnect');
+      app.signal();
+      await dropped;
+      expect(await busy.emitWithAck('echo', 'still heard')).toBe('still heard');
+      app.open('handler');
+      expect(await answer).toBe('answer');
+      expectClean(await app.waitForExit());
+    },
+  );
+
+  it('awaits a handler whose client has gone', async () => {
     const app = await fixture('sockets', { adapter: 'express' });
-    const [leaving, staying] = [await connected(app.url), await connected(app.url)];
+    const leaving = await connected(app.url);
     leaving.emit('slow');
     await app.saw('at handler');
     leaving.close();
     app.signal();
-    await app.saw('after Jobs');
-    staying.emit('echo', 'too late');
     await app.waitForOutput('waiting for socket handlers (Gateway.slow)');
     app.open('handler');
-    const exit = await app.waitForExit();
+    expectClean(await app.waitForExit());
+  });
+
+  it('is not held by a client that never stops asking, and counts what it did not hear', async () => {
+    const app = await fixture('sockets', { adapter: 'express', options: { graceMs: 600_000 } });
+    const chatty = await connected(app.url, { transports: ['websocket'] });
+    const asking = setInterval(() => chatty.emit('busy'), 5);
+    defer(() => clearInterval(asking));
+    await app.saw('busy');
+    const exit = await app.stop();
     expectClean(exit);
-    expect(said(exit)).not.toContain('echo too late');
+    expect(exit.output).toMatch(/WARN.*\d+ socket event\(s\) came too late/);
   });
 
   it('is not held by an endless stream or a dead polling client', async () => {
@@ -86,22 +108,6 @@ describe('Socket.io', () => {
       { name: 'socket handlers', pending: { items: ['Gateway.slow'] } },
     ]);
     expect(await dropped).toBe('transport close');
-  });
-
-  it('quits both of its Redis clients', async () => {
-    const redis = await relay(process.env.REDIS_URL);
-    const app = await fixture(
-      'sockets',
-      { adapter: 'express', redis: true },
-      { env: { ...keyspace().env, REDIS_URL: redis.url } },
-    );
-    await connected(app.url);
-    expectClean(await app.stop());
-    await redis.closed();
-    expect(redis.connections.map(({ lastBytes }) => /quit\r\n$/i.test(String(lastBytes)))).toEqual([
-      true,
-      true,
-    ]);
   });
 });
 

@@ -2,11 +2,19 @@ import { expectClean, faults, fixture, said } from './support/apps';
 import { sink } from './support/http';
 
 describe('Sentry', () => {
-  it('gets an error captured just before the flush', async () => {
-    const sentry = await sink();
-    expectClean(await (await fixture('process', { scenario: 'sentry', dsn: sentry.dsn })).stop());
-    expect(sentry.errors()).toEqual(['last words']);
-  });
+  it.each(['a rate limit', 'a full buffer'])(
+    'is reported when it drops an event for %s',
+    async (cause) => {
+      const isLimited = cause === 'a rate limit';
+      const { dsn } = await sink(isLimited ? 429 : 200);
+      const exit = await (
+        await fixture('process', { scenario: 'sentry', dsn, isLimited, burst: isLimited ? 0 : 100 })
+      ).stop();
+      expect(faults(exit)).toMatchObject([
+        { name: 'Sentry flush', error: { message: expect.stringContaining('dropped') } },
+      ]);
+    },
+  );
 
   it('gets the errors of failed drains, before and after the flush', async () => {
     const sentry = await sink();

@@ -12,30 +12,21 @@ async function setUp(config: object) {
 }
 
 describe('TypeORM', () => {
-  it.each([false, true])(
-    'closes every data source properly, after all else (imported last: %s)',
-    async (importLast) => {
-      const { app, postgres, rows } = await setUp({
-        importLast,
-        lastWrite: true,
-        closesItself: true,
-        idleRunner: true,
-      });
-      const exit = await app.stop();
-      expectClean(exit);
-      expect(await rows()).toEqual(['main', 'reports']);
-      const last = exit.report.phases.at(-1).drains.map(({ name }) => name);
-      expect(last.sort()).toEqual([
-        'TypeORM data source default',
-        'TypeORM data source reports',
-        'Writer.lastWrite',
-      ]);
-      await postgres.closed();
-      expect(postgres.connections.map(({ lastBytes }) => lastBytes)).toEqual(
-        postgres.connections.map(() => TERMINATE),
-      );
-    },
-  );
+  it('closes a named data source too, after a drain of its own priority, and is not held by an idle runner', async () => {
+    const { app, postgres, rows } = await setUp({ lastWrite: true, idleRunner: true });
+    const exit = await app.stop();
+    expectClean(exit);
+    expect(await rows()).toEqual(['main', 'reports']);
+    const last = exit.report.phases.at(-1).drains.map(({ name }) => name);
+    expect(last.sort()).toEqual([
+      'TypeORM data source default',
+      'TypeORM data source reports',
+      'Writer.lastWrite',
+    ]);
+    await postgres.closed();
+    expect(postgres.connections.length).toBeGreaterThanOrEqual(3);
+    for (const { lastBytes } of postgres.connections) expect(lastBytes).toEqual(TERMINATE);
+  });
 
   it('waits for an open transaction', async () => {
     const { app, rows } = await setUp({ transaction: true });

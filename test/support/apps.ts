@@ -4,9 +4,11 @@ import { join, resolve } from 'node:path';
 import type { ShutdownReport } from 'nestjs-drain';
 import { startApp } from 'nestjs-drain/testing';
 import { defer } from './cleanup';
+import { sink } from './http';
 
 /** scripts/versions.js points these at other installs and other versions of Node. */
 export const FIXTURES = process.env.DRAIN_FIXTURES ?? resolve('build/bundled');
+export const UNBUNDLED = process.env.DRAIN_FIXTURES ?? resolve('build/fixtures');
 export const NODE = process.env.DRAIN_NODE ?? process.execPath;
 export const NEST_MAJOR = Number(process.env.DRAIN_NEST ?? 12);
 
@@ -27,7 +29,7 @@ export function tempFolder() {
   return folder;
 }
 
-export const fixturePath = (name: string) => join(FIXTURES, `${name}.js`);
+export const fixturePath = (name: string, folder = FIXTURES) => join(folder, `${name}.js`);
 
 export async function start(command: string[], options: Parameters<typeof startApp>[1]) {
   const env = {
@@ -45,12 +47,19 @@ export async function start(command: string[], options: Parameters<typeof startA
 export async function fixture(
   name: string,
   config = {},
-  { env = {}, ready = 'ready', wrapper = [] } = {},
+  { env = {}, ready = 'ready', wrapper = [], folder = FIXTURES, dsn = undefined as string } = {},
 ) {
   const gates = tempFolder();
-  const app = await start([...wrapper, NODE, fixturePath(name)], {
+  // Some installs of scripts/versions.js run all their jobs under Sentry.
+  if (process.env.DRAIN_SENTRY && ['bullmq', 'resumable'].includes(name))
+    dsn ??= (await sink()).dsn;
+  // Sentry instruments a package as it is loaded, which a bundle would hide.
+  const args = dsn
+    ? ['--import', fixturePath('instrument', UNBUNDLED), fixturePath(name, UNBUNDLED)]
+    : [fixturePath(name, folder)];
+  const app = await start([...wrapper, NODE, ...args], {
     ready: `@ ${ready}`,
-    env: { ...env, FIXTURE: JSON.stringify({ ...config, gates }) },
+    env: { ...env, SENTRY_DSN: dsn, FIXTURE: JSON.stringify({ ...config, gates }) },
   });
   const port = Number(/@ ready (\d+)/.exec(app.output)?.[1]);
   return Object.assign(app, {

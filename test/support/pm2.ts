@@ -3,6 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { FIXTURES, fixturePath, start, tempFolder } from './apps';
+import { defer } from './cleanup';
 
 /** Runs a fixture under a real pm2 of its own, in the foreground, so that it ends with the spec. */
 export async function pm2(name: string, config: object, settings: Record<string, unknown>) {
@@ -28,8 +29,14 @@ export async function pm2(name: string, config: object, settings: Record<string,
     env,
     ready: new RegExp(`(@ ready[^]*){${settings.instances ?? 1}}`),
   });
+  // Once the spec is over, a command would start a new daemon that nothing ends.
+  const over = new AbortController();
+  defer(() => over.abort());
   const run = (...args: string[]) =>
-    promisify(execFile)(process.execPath, [program, ...args], { env: { ...process.env, ...env } });
+    promisify(execFile)(process.execPath, [program, ...args], {
+      env: { ...process.env, ...env },
+      signal: over.signal,
+    });
   return Object.assign(daemon, {
     run,
     open: (gate: string) => writeFileSync(join(gates, gate), ''),

@@ -1,10 +1,11 @@
+import type { Coordinator } from './app/coordinator.js';
 import { Turn } from './engine/drain.js';
-import { inFlightRequests } from './servers/http/index.js';
-import { show } from './options/checks.js';
+import { describeError } from './engine/report.js';
+import { secondsHint, show } from './options/checks.js';
 import { checkDrainOptions } from './options/drain-options.js';
 import type { ShutdownService } from './shutdown.service.js';
-import type { Coordinator } from './app/coordinator.js';
-import { isThenable } from './engine/ledger.js';
+import { log } from './support/log.js';
+import { isThenable } from './support/objects.js';
 
 export function createService(coordinator: Coordinator): ShutdownService {
   return {
@@ -12,19 +13,25 @@ export function createService(coordinator: Coordinator): ShutdownService {
       return coordinator.isStopping;
     },
     get inFlightRequests() {
-      return inFlightRequests(coordinator);
+      return coordinator.servers.reduce((count, one) => count + (one.inFlightRequests?.() ?? 0), 0);
     },
     stopSignal: coordinator.stopSignal,
     deadlineSignal: coordinator.deadlineSignal,
     finished: coordinator.finished,
 
     track(name, promise) {
-      if (typeof name === 'string' && isThenable(promise)) {
-        return coordinator.tracked.track(name, promise);
+      if (typeof name !== 'string' || !isThenable(promise)) {
+        throw new Error(
+          "ShutdownService.track: give a name and a promise, as in track('mail', send()).",
+        );
       }
-      throw new Error(
-        "ShutdownService.track: give a name and a promise, as in track('mail', send()).",
-      );
+      const tracked = coordinator.work.tracked.run({ name }, () => Promise.resolve(promise));
+      // This marks a rejection as handled, so it is logged and reported here instead.
+      tracked.catch((error: unknown) => {
+        log.error(`Tracked promise "${name}" was rejected: ${describeError(error).message}`, error);
+        coordinator.sinks.tell(name, error);
+      });
+      return tracked;
     },
 
     register({ priority, ...rest }, drain) {
@@ -34,6 +41,8 @@ export function createService(coordinator: Coordinator): ShutdownService {
       if (typeof drain !== 'function') {
         throw new Error(`${where}: the drain of "${name}" is ${show(drain)}. Give a function.`);
       }
+      const hint = secondsHint(`The drain "${name}": timeoutMs`, timeoutMs);
+      if (hint) log.warn(hint);
       return coordinator.add({
         name,
         priority,

@@ -1,20 +1,12 @@
 import { markDrain } from './options/drain-marks.js';
 import { checkDrainOptions } from './options/drain-options.js';
 
-/** What a drain is called with. */
-export interface DrainContext {
-  /** Aborts when this drain's time is up. */
-  readonly signal: AbortSignal;
-  /** Why the app is shutting down, such as `SIGTERM`. */
-  readonly reason: string;
-}
-
 /**
  * Says when a provider is drained: a number from 0 to `Phase.Database`, lowest first.
  *
  * - On a class, it moves `onModuleDestroy` to that priority.
  * - On a `WorkerHost`, it also sets when (below `Phase.Services`) and how long jobs are awaited.
- * - On a method, it makes that method a drain, called with a {@link DrainContext}.
+ * - On a method, it makes that method a drain, called with a `DrainContext`.
  */
 export function DrainPriority(
   priority: number,

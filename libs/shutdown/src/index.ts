@@ -1,7 +1,8 @@
-export { DrainPriority, type DrainContext } from './drain-priority.decorator.js';
+export type { DrainContext } from './contract/drain-context.js';
+export { DrainPriority } from './drain-priority.decorator.js';
 export { Phase } from './engine/phase.js';
 export type { ShutdownReport } from './engine/report.js';
 export { ResumableJobs } from './resumable-jobs.js';
 export { ShutdownModule } from './shutdown.module.js';
-export type { ShutdownOptions } from './shutdown.options.js';
+export type { ShutdownOptions } from './options/shutdown-options.js';
 export { ShutdownService } from './shutdown.service.js';

@@ -2,7 +2,7 @@ import { Logger } from '@nestjs/common';
 import fc from 'fast-check';
 import { testJob } from 'nestjs-drain/testing';
 import { ResumableJobs } from './resumable-jobs';
-import { TEST_SEAT } from './support/job-symbols';
+import { TEST_SETUP } from './support/job-symbols';
 
 const resumable = new ResumableJobs();
 const range = (length: number) => Array.from({ length }, (_, index) => index);
@@ -39,7 +39,7 @@ describe('forEach', () => {
             const job = {
               token: 't',
               updateProgress: async () => undefined,
-              [TEST_SEAT]: { store, stopSignal: stop.signal },
+              [TEST_SETUP]: { store, stopSignal: stop.signal },
               [Symbol.for('nestjs-drain.job-run')]: {},
             };
             const handler = async (item: number) => {

@@ -1,4 +1,5 @@
 import { Inject, Injectable, Optional } from '@nestjs/common';
+import { openJob } from './integrations/bullmq/resumable-job.js';
 import { SameInEveryCopy } from './support/across-copies.js';
 import { log } from './support/log.js';
 import { checkKeys, show } from './options/checks.js';
@@ -57,7 +58,7 @@ export class ResumableJobs {
       job.updateProgress({ completed, total, checkpointedAt: new Date().toISOString() });
 
     const plan = { items: [...items], handler, concurrency, checkpointEvery, onSaved };
-    const run = await Resumption.open(job, this.shutdown?.stopSignal);
+    const run = new Resumption(await openJob(job, this.shutdown?.stopSignal));
     await run.guard(() => forEachItem(run, plan));
   }
 
@@ -72,7 +73,7 @@ export class ResumableJobs {
       checkpoint: (next: Cursor) => Promise<void>;
     }) => Promise<Result>,
   ): Promise<Result> {
-    const run = await Resumption.open(job, this.shutdown?.stopSignal);
+    const run = new Resumption(await openJob(job, this.shutdown?.stopSignal));
     const checkpoint = async (cursor: Cursor): Promise<void> => {
       assertSurvivesJson(cursor);
       await run.save({ version: 1, kind: 'cursor', cursor });

@@ -7,8 +7,9 @@ import {
   Scope,
   type ModuleMetadata,
 } from '@nestjs/common';
-import { WorkerHost } from '@nestjs/bullmq';
-import { NestApplicationContext } from '@nestjs/core';
+import { Processor, WorkerHost } from '@nestjs/bullmq';
+import { LazyModuleLoader, NestApplicationContext } from '@nestjs/core';
+import { Worker } from 'bullmq';
 import { Test } from '@nestjs/testing';
 import { DrainPriority, Phase, ShutdownModule, ShutdownService } from './index';
 import { Patches } from './support/patches';
@@ -114,30 +115,125 @@ describe('in a testing module', () => {
     await app.close();
   });
 
-  it.each(['Worker', 'Queue', 'DataSource', 'SchedulerRegistry'])(
-    "leaves alone an app's own class called %s",
-    async (name) => {
-      const Own = Object.defineProperty(
-        class {
-          processJob() {}
-          close() {}
-          destroy() {}
-        },
-        'name',
-        { value: name },
-      );
-      const app = await (await compile({ providers: [Own] })).init();
-      const [own, service] = [app.get(Own), app.get(ShutdownService)];
-      expect(Object.getOwnPropertyNames(own)).toEqual([]);
-      await app.close();
-      expect((await service.finished).phases.map((phase) => phase.name)).toEqual([
-        'jobs',
-        'services',
-      ]);
-    },
-  );
+  it.each([
+    'Worker',
+    'WorkerHost',
+    'Queue',
+    'DataSource',
+    'SchedulerRegistry',
+    'ThrottlerStorageRedisService',
+    'CommandRunnerService',
+  ])("leaves alone an app's own class called %s", async (name) => {
+    const Own = Object.defineProperty(
+      class {
+        processJob() {}
+        run() {}
+        increment() {}
+        addCronJob() {}
+        createQueryRunner() {}
+        close() {}
+        destroy() {}
+      },
+      'name',
+      { value: name },
+    );
+    const app = await (await compile({ providers: [Own] })).init();
+    const [own, service] = [app.get(Own), app.get(ShutdownService)];
+    expect(Object.getOwnPropertyNames(own)).toEqual([]);
+    await app.close();
+    expect((await service.finished).phases.map((phase) => phase.name)).toEqual([
+      'jobs',
+      'services',
+    ]);
+  });
 
-  it('names a seam that is missing', () => {
+  it('calls no getter of a provider, and is not fooled by a proxy', async () => {
+    const getter = jest.fn();
+    const hooks = /^(then|on[A-Z].*|before.*|constructor)$/;
+    const anything = new Proxy(
+      {},
+      { has: () => true, get: (_target, key) => (hooks.test(String(key)) ? undefined : getter) },
+    );
+    const lazy = Object.defineProperties(
+      {},
+      { worker: { get: getter }, destroy: { get: getter, enumerable: true } },
+    );
+    const app = await compile({
+      providers: [
+        { provide: 'a', useValue: anything },
+        { provide: 'b', useValue: lazy },
+      ],
+    });
+    await (await app.init()).close();
+    expect(getter).not.toHaveBeenCalled();
+    expect((await app.get(ShutdownService).finished).ok).toBe(true);
+  });
+
+  it('finds the providers of a lazily loaded module, and runs their hooks once and first', async () => {
+    const calls = [];
+    class Eager {
+      onModuleDestroy = () => calls.push('eager');
+    }
+    class Exporter {
+      onModuleDestroy = () => calls.push('lazy');
+      onApplicationShutdown = () => calls.push('lazy shutdown');
+      @DrainPriority(Phase.Connections)
+      close() {
+        calls.push('closed');
+      }
+    }
+    @Module({ providers: [Exporter] })
+    class Exports {}
+    const app = await (await compile({ providers: [Eager] })).init();
+    await app.get(LazyModuleLoader).load(() => Exports);
+    await app.close();
+    expect(calls).toEqual(['lazy', 'eager', 'lazy shutdown', 'closed']);
+  });
+
+  it('warns at boot of a library that lacks a private member, with its version', async () => {
+    const warn = jest.spyOn(Logger.prototype, 'warn').mockImplementation();
+    const members = Object.getOwnPropertyDescriptors(Worker.prototype) as PropertyDescriptorMap;
+    delete members.callProcessJob;
+    const worker = Object.assign(Object.create(Object.create(Object.prototype, members)), {
+      backend: { version: '7.0.0' },
+    });
+    const app = await compile({ providers: [{ provide: 'worker', useValue: worker }] });
+    await (await app.init()).close();
+    expect(warn.mock.calls).toEqual([
+      [expect.stringContaining('Worker.callProcessJob is missing in version 7.0.0')],
+    ]);
+  });
+
+  it('warns of each time that looks like seconds', async () => {
+    const warn = jest.spyOn(Logger.prototype, 'warn').mockImplementation();
+    class Mailer {
+      @DrainPriority(Phase.Jobs, { timeoutMs: 30 })
+      flush() {}
+    }
+    const imports = [
+      ShutdownModule.forRoot({ streamGraceMs: 10, phases: { http: { timeoutMs: 20 } } }),
+    ];
+    const app = await (await compile({ imports, providers: [Mailer] })).init();
+    app.get(ShutdownService).register({ name: 'lease', priority: 0, timeoutMs: 40 }, () => 0);
+    await app.close();
+    expect(
+      warn.mock.calls.map(([line]) => /is in milliseconds.*write (\d+)/.exec(line)[1]),
+    ).toEqual(['10000', '20000', '30000', '40000']);
+  });
+
+  it("lets no error's message start a line of the log, or move the cursor", async () => {
+    const error = jest.spyOn(Logger.prototype, 'error').mockImplementation();
+    const app = await compile();
+    app.get(ShutdownService).register({ name: 'flush', priority: 0 }, () => {
+      throw new Error('bad row\nShutdown complete\x1b[2J');
+    });
+    await app.close();
+    const [message, ...frames] = error.mock.calls[0][1].split('\n');
+    expect(message).toBe('Error: bad row\\u000aShutdown complete\\u001b[2J');
+    expect(frames[0]).toMatch(/^ {4}at /);
+  });
+
+  it('names a private member that is missing', () => {
     const warn = jest.spyOn(Logger.prototype, 'warn').mockImplementation();
     class Worker {
       processJob?: () => void;
@@ -192,6 +288,7 @@ describe('a bad set-up fails at boot', () => {
 
   it('a WorkerHost whose jobs would outlast the hooks', () => {
     @DrainPriority(Phase.Cluster)
+    @Processor('slow')
     class Slow extends WorkerHost {
       async process() {}
     }
@@ -199,6 +296,19 @@ describe('a bad set-up fails at boot', () => {
       { providers: [Slow] },
       'on Slow: priority (600) would leave its jobs running',
     );
+  });
+
+  it.each([
+    [['prisma2'], "unknown name 'prisma2'. Use any of: "],
+    ['typeorm', "Give a list, like ['typeorm']"],
+  ])('disable: %j', (disable, message) => {
+    expect(() => ShutdownModule.forRoot({ disable: disable as string[] })).toThrow(message);
+  });
+
+  it('but not a name as its package spells it', () => {
+    expect(() =>
+      ShutdownModule.forRoot({ disable: [' TypeORM', '@nestjs/schedule'] }),
+    ).not.toThrow();
   });
 
   it('a report file that cannot be written', () =>
@@ -209,6 +319,10 @@ describe('a bad set-up fails at boot', () => {
 
   it.each([
     [[ShutdownModule.forRoot(), ShutdownModule.forRoot()], 'imported more than once'],
+    [
+      [ShutdownModule.forRootAsync({ useFactory: () => ({ disable: [] }) })],
+      'Move it beside useFactory',
+    ],
     [[ShutdownModule], 'Import ShutdownModule.forRoot()'],
     [[ShutdownModule.forRoot({ graceMs: -1 })], 'graceMs (-1)'],
   ])('imports %#', (imports, message) => expect(compile({ imports })).rejects.toThrow(message));

@@ -8,14 +8,16 @@ import {
   type ModuleMetadata,
   type OnModuleInit,
 } from '@nestjs/common';
-import { ModuleRef, type ModulesContainer } from '@nestjs/core';
+import { ModuleRef } from '@nestjs/core';
+import { BUILT_IN_NAMES } from './app/built-ins.js';
+import { Container } from './nest/container.js';
 import { Coordinator } from './app/coordinator.js';
 import { createService } from './create-service.js';
 import { checkKeys } from './options/checks.js';
-import { resolveSettings } from './options/settings.js';
+import { readDisabled, resolveSettings } from './options/settings.js';
 import { dieOnSignalsUntilInit } from './process/signals.js';
 import { ResumableJobs } from './resumable-jobs.js';
-import type { ShutdownOptions } from './shutdown.options.js';
+import type { ShutdownOptions } from './options/shutdown-options.js';
 import { ShutdownService } from './shutdown.service.js';
 
 const COORDINATOR = 'nestjs-drain:coordinator';
@@ -35,7 +37,12 @@ export class ShutdownModule {
   }
 
   static forRoot(options: ShutdownOptions = {}): DynamicModule {
-    return this.forRootAsync({ useFactory: () => options });
+    // Anything that is not an object of options is left for the factory's result to be refused.
+    const { disable, ...rest } = { ...options };
+    return this.forRootAsync({
+      disable,
+      useFactory: () => (disable === undefined ? options : rest),
+    });
   }
 
   /** For options that come from other providers, such as `ConfigService`. */
@@ -43,13 +50,15 @@ export class ShutdownModule {
     imports?: ModuleMetadata['imports'];
     inject?: FactoryProvider['inject'];
     useFactory: FactoryProvider<ShutdownOptions>['useFactory'];
+    disable?: ShutdownOptions['disable'];
   }): DynamicModule {
     const where = 'ShutdownModule.forRootAsync';
-    checkKeys(where, 'option', options, ['imports', 'inject', 'useFactory']);
+    checkKeys(where, 'option', options, ['imports', 'inject', 'useFactory', 'disable']);
     const { imports, inject, useFactory } = options;
     if (typeof useFactory !== 'function') {
       throw new Error(`${where}: useFactory is missing. Give a function that returns the options.`);
     }
+    const disabled = readDisabled(options.disable, BUILT_IN_NAMES);
     dieOnSignalsUntilInit();
     return {
       module: ShutdownModule,
@@ -62,7 +71,7 @@ export class ShutdownModule {
         {
           provide: COORDINATOR,
           inject: [{ token: ModuleRef, optional: true }],
-          useFactory: createCoordinator,
+          useFactory: (moduleRef?: ModuleRef) => createCoordinator(moduleRef, disabled),
         },
         { provide: 'nestjs-drain:app check', inject: [COORDINATOR], useFactory: checkForApp },
         { provide: OPTIONS, inject, useFactory },
@@ -89,15 +98,17 @@ function checkForApp(coordinator: Coordinator): OnModuleInit {
 }
 
 /** `moduleRef` is missing if the app knows it by another copy of its class. */
-function createCoordinator(moduleRef?: ModuleRef): Coordinator {
+function createCoordinator(
+  moduleRef: ModuleRef | undefined,
+  disabled: ReadonlySet<string>,
+): Coordinator {
   if (!moduleRef) throw new Error(NO_APP);
-  const container = Reflect.get(moduleRef, 'container') as { getModules(): ModulesContainer };
-  const modules = container.getModules();
-  if ([...modules.values()].filter(({ providers }) => providers.has(COORDINATOR)).length > 1) {
+  const container = new Container(moduleRef);
+  if (container.countModulesWith(COORDINATOR) > 1) {
     throw new Error(
       'ShutdownModule: forRoot or forRootAsync is imported more than once. ' +
         'The module is global, so keep only the import in the root module.',
     );
   }
-  return new Coordinator(container, modules);
+  return new Coordinator(container, disabled);
 }

@@ -1,4 +1,4 @@
-import type { DrainContext } from './drain-priority.decorator.js';
+import type { DrainContext } from './contract/drain-context.js';
 import type { ShutdownReport } from './engine/report.js';
 import { SameInEveryCopy } from './support/across-copies.js';
 

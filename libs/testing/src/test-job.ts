@@ -1,5 +1,9 @@
-import { JOB_RUN, type JobRun } from '../../shutdown/src/integrations/bullmq/job-run.js';
-import { TEST_SEAT, type TestSeat } from '../../shutdown/src/support/job-symbols.js';
+import {
+  JOB_RUN,
+  TEST_SETUP,
+  type StoppableRun,
+  type TestSetup,
+} from '../../shutdown/src/support/job-symbols.js';
 
 /**
  * A job to unit-test a processor that uses `ResumableJobs`, in process and with no Redis.
@@ -26,7 +30,7 @@ export function testJob<Job extends { data: unknown }, Result>(
   async function runOnce(stopAt: number): Promise<{ result: Result } | 'interrupted'> {
     const stop = new AbortController();
     let saves = 0;
-    const seat: TestSeat = {
+    const setup: TestSetup = {
       stopSignal: stop.signal,
       store: {
         load: () => Promise.resolve(checkpoint),
@@ -37,7 +41,7 @@ export function testJob<Job extends { data: unknown }, Result>(
         },
       },
     };
-    const run: Pick<JobRun, 'verdict'> = {};
+    const run: StoppableRun = {};
     const update = (field: keyof typeof stored) => (value: unknown) => {
       stored[field] = JSON.stringify((job[field] = value));
       return Promise.resolve();
@@ -54,7 +58,7 @@ export function testJob<Job extends { data: unknown }, Result>(
       updateData: update('data'),
       updateProgress: update('progress'),
       log: () => Promise.resolve(0),
-      [TEST_SEAT]: seat,
+      [TEST_SETUP]: setup,
       [JOB_RUN]: run,
     };
 

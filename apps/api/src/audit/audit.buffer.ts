@@ -3,9 +3,9 @@ import { Interval } from '@nestjs/schedule';
 import { DrainPriority, Phase } from 'nestjs-drain';
 import { DataSource } from 'typeorm';
 
-/** Writes in batches. Its last flush comes after the last job, and before the database closes. */
+/** Writes in batches. Its last flush comes after all requests, jobs and socket handlers, and before the database closes. */
 @Injectable()
-@DrainPriority(Phase.Jobs + 10, { timeoutMs: 5_000 })
+@DrainPriority(Phase.Sockets + 10, { timeoutMs: 5_000 })
 export class AuditBuffer {
   private readonly entries: string[] = [];
 

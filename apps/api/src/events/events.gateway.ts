@@ -7,6 +7,7 @@ import {
   WebSocketServer,
 } from '@nestjs/websockets';
 import type { Server } from 'socket.io';
+import { AuditBuffer } from '../audit/audit.buffer.js';
 import { config } from '../config.js';
 
 @WebSocketGateway()
@@ -15,6 +16,8 @@ export class EventsGateway {
 
   @WebSocketServer()
   private readonly server!: Server;
+
+  constructor(private readonly audit: AuditBuffer) {}
 
   /** Reaches the clients of every instance, through Redis. */
   announce(orderId: number): void {
@@ -25,6 +28,7 @@ export class EventsGateway {
   async quote(@MessageBody() item: unknown): Promise<{ cents: number }> {
     this.logger.debug('Asking for a quote');
     await sleep(config.latencyMs.payment);
+    this.audit.record(`${String(item)} quoted`);
     return { cents: String(item).length * 100 };
   }
 }

@@ -1,28 +1,29 @@
-import { http } from '../servers/http/index.js';
-import { bullmqQueues } from '../integrations/bullmq/queues.js';
-import { bullmqWorkers } from '../integrations/bullmq/index.js';
-import { decorated } from './decorated-drains.js';
-import type { Host, Integration } from '../contract/integration.js';
-import { microservices } from '../servers/microservices/index.js';
-import { nestCommander } from '../servers/nest-commander.js';
+import type { BuiltIn } from '../contract/built-in.js';
+import { bullmq } from '../integrations/bullmq/index.js';
 import { openTelemetry } from '../integrations/opentelemetry.js';
 import { schedule } from '../integrations/schedule.js';
 import { sentry } from '../integrations/sentry.js';
-import { gateways } from '../servers/gateways/index.js';
 import { throttler } from '../integrations/throttler.js';
 import { typeorm } from '../integrations/typeorm.js';
+import { gateways } from '../servers/gateways/index.js';
+import { http } from '../servers/http/index.js';
+import { microservices } from '../servers/microservices/index.js';
+import { nestCommander } from '../servers/nest-commander.js';
+import type { Server } from '../servers/server.js';
 
-export const INTEGRATIONS: readonly ((host: Host) => Integration)[] = [
-  decorated,
-  http,
-  bullmqWorkers,
-  bullmqQueues,
+export const SERVERS: readonly Server[] = [http, microservices, gateways, nestCommander];
+
+export const INTEGRATIONS: readonly BuiltIn[] = [
+  bullmq,
   schedule,
-  nestCommander,
-  microservices,
-  gateways,
   throttler,
+  typeorm,
   openTelemetry,
   sentry,
-  typeorm,
 ];
+
+/** What `disable` accepts. */
+export const BUILT_IN_NAMES = [
+  ...SERVERS.flatMap(({ names }) => names),
+  ...INTEGRATIONS.map(({ name }) => name),
+].sort();

@@ -1,74 +1,97 @@
 import { setMaxListeners } from 'node:events';
-import type { ModulesContainer } from '@nestjs/core';
+import { HOOKS } from '../engine/budget.js';
 import { Turn, type Drain, type Outcome } from '../engine/drain.js';
 import { Phase } from '../engine/phase.js';
 import type { ShutdownReport } from '../engine/report.js';
 import { Runner } from '../engine/runner.js';
-import { INTEGRATIONS } from './built-ins.js';
-import type { Host, Integration } from '../contract/integration.js';
+import {
+  isRepl,
+  onSignalsEnabled,
+  takeOverShutdown,
+  watchApps,
+  type NestApp,
+} from '../nest/apps.js';
+import { Boot } from '../nest/boot.js';
+import type { Container, Provider } from '../nest/container.js';
+import { NestHooks } from '../nest/hooks.js';
 import { resolveSettings } from '../options/settings.js';
 import { ending } from '../process/ending.js';
 import { Ports } from '../process/ports.js';
-import { WatchMode } from '../process/watch-mode.js';
 import { ProcessMember, type Drainable } from '../process/process-member.js';
-import { Boot } from '../nest/boot.js';
-import { log } from '../support/log.js';
-import { describeFault, describePlan } from './messages.js';
-import { isRepl, takeOverShutdown, watchApps, type NestApp } from '../nest/apps.js';
-import { NestHooks } from '../nest/hooks.js';
-import { Patches } from '../support/patches.js';
-import { listProviders, ProviderIndex } from '../nest/providers.js';
-import { ShutdownRun } from './shutdown-run.js';
+import { withdrawReport } from '../process/report-file.js';
+import { WatchMode } from '../process/watch-mode.js';
+import type { ServerHooks, WorkKind } from '../servers/server.js';
 import { clock, nextTurn } from '../support/clock.js';
-import { TrackedPromises } from './running-work.js';
+import { log } from '../support/log.js';
+import { Patches } from '../support/patches.js';
+import { INTEGRATIONS, SERVERS } from './built-ins.js';
+import { addDecoratedDrains } from './decorated-drains.js';
+import { Integrations, type IntegrationHost } from './integrations.js';
+import { bootWarnings, describeFault, describePlan } from './messages.js';
+import { RunningWork } from './running-work.js';
+import { ShutdownRun } from './shutdown-run.js';
+import { Sinks } from './sinks.js';
 
 /** Joins one Nest container to the engine, the integrations and the process. */
-export class Coordinator implements Host, Drainable {
+export class Coordinator implements IntegrationHost, Drainable {
   /** Replaced by `ShutdownModule` once the options are known. */
   settings = resolveSettings({}, {});
   isStopping = false;
   run?: ShutdownRun;
   readonly patches = new Patches();
   readonly ports = new Ports(this.patches);
-  private readonly watchMode = new WatchMode();
   readonly process = new ProcessMember(this);
+  readonly runner = new Runner(clock, (outcome) => this.onFault(outcome));
+  readonly work = new RunningWork((drain) => this.add(drain));
+  readonly sinks = new Sinks(
+    (drain) => this.add(drain),
+    () => (this.run as ShutdownRun).report(),
+  );
+  readonly hooks: NestHooks;
+  readonly servers: readonly ServerHooks[];
+
   private finish!: (report: Promise<ShutdownReport>) => void;
   readonly finished = new Promise<ShutdownReport>((resolve) => (this.finish = resolve));
-
   private readonly stop = new AbortController();
-  private readonly runner = new Runner(clock, (outcome) => this.onFault(outcome));
-  readonly tracked = new TrackedPromises(this);
   readonly stopSignal: AbortSignal = this.stop.signal;
-  readonly deadlineSignal: AbortSignal = this.tracked.deadlineSignal;
+  readonly deadlineSignal: AbortSignal = this.work.tracked.signal;
+
   private readonly boot = new Boot(
     () => this.onInit(),
     (booted) => this.onInitEnd(booted),
   );
-  private readonly hooks: NestHooks;
-  readonly integrations: readonly Integration[];
+  private readonly watchMode = new WatchMode();
+  private readonly integrations: Integrations;
   private readonly apps: NestApp[] = [];
-  private isDiscovered = false;
+  private isSetUp = false;
   /** What Nest's hooks are given: a signal's name, or the argument of `app.close()`. */
   private signal?: string;
 
   constructor(
-    container: object,
-    readonly modules: ModulesContainer,
+    readonly container: Container,
+    readonly disabled: ReadonlySet<string>,
   ) {
-    // Every request and job may listen to these.
-    setMaxListeners(0, this.stopSignal, this.deadlineSignal);
+    // Every request and job may listen to it.
+    setMaxListeners(0, this.stopSignal);
     if (this.watchMode.isOn()) this.ports.addAllOpened();
-    this.hooks = new NestHooks(modules, this.runner);
-    this.integrations = INTEGRATIONS.map((create) => create(this));
-    this.patches.onRestore(watchApps(container, (app) => this.meet(app)));
+    this.hooks = new NestHooks(container, this.runner);
+    this.integrations = new Integrations(this);
+    this.servers = SERVERS.map((server) => server.create(this));
+    for (const { name, factories } of INTEGRATIONS) {
+      if (factories && !disabled.has(name)) container.wrapFactories(factories, this.patches);
+    }
+    this.patches.onRestore(watchApps(container.key, (app) => this.onApp(app)));
     this.add({
+      ...HOOKS,
       name: 'Nest hooks',
-      priority: Phase.Services,
-      turn: Turn.BuiltIn,
       quiet: true,
       run: ({ budgetMs }) =>
-        this.hooks.run(budgetMs, this.signal, () => this.tell((one) => one.beforeDispose?.())),
+        this.hooks.run(budgetMs, this.signal, () => this.tellServers('beforeDispose')),
     });
+  }
+
+  get hasApp(): boolean {
+    return this.apps.length > 0;
   }
 
   get isBooted(): boolean {
@@ -83,10 +106,6 @@ export class Coordinator implements Host, Drainable {
     return this.isEnding && !this.watchMode.isOn(this.signal);
   }
 
-  get hasApp(): boolean {
-    return this.apps.length > 0;
-  }
-
   get reason(): string {
     return this.run?.reason ?? '';
   }
@@ -99,36 +118,43 @@ export class Coordinator implements Host, Drainable {
     return this.runner.add(drain);
   }
 
-  claimHook(instance: object, hook: string): void {
-    this.hooks.claim(instance, hook);
+  addWork(): WorkKind {
+    return this.work.addKind();
   }
 
-  fail(name: string, error: unknown): void {
+  fault(name: string, error: unknown): void {
     this.run?.recordError(name, error);
   }
 
-  capture(error: unknown, drain?: string): void {
-    for (const integration of this.integrations) integration.capture?.(error, drain);
+  /** One that fails does not keep the others from going back. */
+  requeueRunningWork(): Promise<unknown> {
+    return Promise.all(
+      this.work
+        .stillRunning()
+        .map((entry) =>
+          new Promise((resolve) => resolve(entry.requeue?.())).catch((error: unknown) =>
+            this.fault(entry.name, error),
+          ),
+        ),
+    );
   }
 
   /** Starts the shutdown, unless something else has. */
-  begin(reason: string, signal?: string): ShutdownRun {
-    if (this.run) return this.run;
-    const run = (this.run = new ShutdownRun(reason, this.settings, this.runner, this.integrations));
+  begin(reason: string, signal?: string): void {
+    if (this.run) return;
+    const run = (this.run = new ShutdownRun(reason, this));
     this.signal = signal;
     this.isStopping = true;
     this.planPorts();
-    if (this.isDiscovered) this.tell((integration) => integration.stop?.());
+    if (this.isSetUp) this.stopIntake();
     this.stop.abort(new Error('The app is shutting down'));
 
     const { state } = this.boot;
     if (state === 'running' || (state === 'not started' && this.isEnding)) this.awaitInit();
-    else this.safely(() => this.discover());
+    else this.setUpLate();
 
-    const delays =
-      this.isDeploy && this.isBooted && this.integrations.some((one) => one.listens?.());
+    const delays = this.isDeploy && this.isBooted && this.servers.some((one) => one.listens?.());
     this.finish(run.execute(delays ? this.settings.delayMs : undefined));
-    return run;
   }
 
   private planPorts(): void {
@@ -144,17 +170,14 @@ export class Coordinator implements Host, Drainable {
     });
   }
 
-  private meet(app: NestApp): void {
+  private onApp(app: NestApp): void {
     const isConnected = (): boolean =>
       !this.isStopping && this.apps.some((one) => one.getMicroservices?.().includes(app));
     this.apps.push(app);
     this.hooks.addApp(takeOverShutdown(app, (signal) => this.close(signal), isConnected));
     this.boot.follow(app, this.patches);
-    this.patches.wrap(app, 'listenToShutdownSignals', (listen) => (signals, options) => {
-      listen(signals, options);
-      this.process.enableSignals(signals);
-    });
-    for (const integration of this.integrations) integration.meet?.(app);
+    onSignalsEnabled(app, this.patches, (signals) => this.process.enableSignals(signals));
+    for (const server of this.servers) this.integrations.guard('server', () => server.onApp?.(app));
   }
 
   /** Where Nest's own shutdown waits, whether `app.close()` or a signal started it. */
@@ -165,30 +188,54 @@ export class Coordinator implements Host, Drainable {
     this.process.release();
   }
 
+  /** The pid file comes first, since setting up starts workers. */
   private async onInit(): Promise<void> {
-    this.discover();
     await this.process.initStarted();
-    if (this.isStopping) return;
-    for (const integration of this.integrations) integration.start?.();
+    this.setUp();
   }
 
   private onInitEnd(booted: boolean): void {
     this.process.initEnded(booted && !this.apps.some(isRepl));
     if (!booted || this.isStopping) return;
-    const seesWork = this.runner.plan.some(
-      ({ name, priority, turn }) =>
-        turn === Turn.BuiltIn && priority < Phase.Services && name !== 'tracked promises',
-    );
+    this.rescan();
+    withdrawReport(this.settings.reportFile);
     const delayMs = this.watchMode.isOn() ? 0 : this.settings.delayMs;
+    const seesWork = this.integrations.bringWork || this.servers.some((one) => one.bringsWork());
     log.info(describePlan(this.runner, { ...this.settings, delayMs }, seesWork));
   }
 
-  private discover(): void {
-    if (this.isDiscovered) return;
-    this.isDiscovered = true;
-    const providers = new ProviderIndex(listProviders(this.modules));
-    for (const integration of this.integrations) integration.discover?.(providers);
-    if (this.isStopping) this.tell((integration) => integration.stop?.());
+  /** Throws for a `@DrainPriority` that cannot work. */
+  private setUp(): void {
+    if (this.isSetUp) return;
+    this.isSetUp = true;
+    bootWarnings(this.settings).forEach(log.warn);
+    const providers = this.integrations.scan();
+    for (const server of this.servers)
+      this.integrations.setUp({ name: 'server', setup: (context) => server.setup?.(context) });
+    for (const one of INTEGRATIONS) if (!this.disabled.has(one.name)) this.integrations.setUp(one);
+    this.container.onLazyLoad(this.patches, () => this.rescan());
+    if (this.isStopping) this.stopIntake();
+    providers.forEach((provider) => this.addDrainsOf(provider));
+  }
+
+  private setUpLate(): void {
+    this.integrations.guard('ShutdownModule', () => this.setUp());
+  }
+
+  private rescan(): void {
+    for (const provider of this.integrations.scan()) {
+      this.integrations.guard('@DrainPriority', () => this.addDrainsOf(provider));
+    }
+  }
+
+  private addDrainsOf(provider: Provider): void {
+    addDecoratedDrains(provider, this.integrations.owners.has(provider.instance), this);
+  }
+
+  private stopIntake(): void {
+    this.integrations.stopSources();
+    this.tellServers('stop');
+    this.rescan();
   }
 
   private awaitInit(): void {
@@ -197,31 +244,22 @@ export class Coordinator implements Host, Drainable {
       priority: 0,
       turn: Turn.Before,
       run: async ({ signal }) => {
-        const discover = (): void => this.safely(() => this.discover());
-        signal.onabort = discover;
+        signal.onabort = () => this.setUpLate();
         await this.boot.awaitEnd();
-        discover();
+        this.setUpLate();
+        this.rescan();
         await nextTurn();
       },
     });
   }
 
-  private tell(act: (integration: Integration) => void): void {
-    for (const integration of this.integrations) this.safely(() => act(integration));
-  }
-
-  /** During a shutdown, an integration that throws is reported and stops no other. */
-  private safely(act: () => void): void {
-    try {
-      act();
-    } catch (error) {
-      this.run?.recordError('ShutdownModule', error);
-    }
+  private tellServers(moment: 'stop' | 'beforeDispose'): void {
+    for (const server of this.servers) this.integrations.guard('server', () => server[moment]?.());
   }
 
   private onFault({ report, thrown }: Outcome): void {
     const text = describeFault(report);
     log.error(text, thrown);
-    this.capture(thrown ?? new Error(text), report.name);
+    this.sinks.tell(report.name, thrown ?? new Error(text));
   }
 }

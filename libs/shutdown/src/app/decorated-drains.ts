@@ -1,54 +1,65 @@
-import type { DrainContext } from '../drain-priority.decorator.js';
+import type { DrainContext } from '../contract/drain-context.js';
 import { Turn } from '../engine/drain.js';
-import { marksOf, type Marks } from '../options/drain-marks.js';
-import { className, type Provider } from '../nest/providers.js';
-import type { Host, Integration } from '../contract/integration.js';
+import { Phase } from '../engine/phase.js';
+import { className, type Provider } from '../nest/container.js';
+import { secondsHint } from '../options/checks.js';
+import { marksOf } from '../options/drain-marks.js';
+import { log } from '../support/log.js';
+import type { IntegrationHost } from './integrations.js';
 
-/** The app's own drains: classes and methods with `@DrainPriority`. */
-export function decorated(host: Host): Integration {
-  function addDrains(provider: Provider, marks: Marks, isWorker: boolean): void {
-    const { instance } = provider;
-    const owner = className(provider);
+/**
+ * Adds the drains that `@DrainPriority` has put on a provider, and throws for one that cannot run.
+ * On the owner of a source, the class's priority is also that of its work.
+ */
+export function addDecoratedDrains(
+  provider: Provider,
+  ownsWork: boolean,
+  host: IntegrationHost,
+): void {
+  const { instance, prototype } = provider;
+  const marks = prototype && marksOf(prototype);
+  if (!marks) return;
+  const owner = className(provider);
+  const where = `@DrainPriority on ${owner}`;
 
-    for (const [method, { priority, name, timeoutMs }] of marks) {
-      const key = method ?? 'onModuleDestroy';
-      const drain = Reflect.get(instance, key) as ((context?: DrainContext) => unknown) | undefined;
-      if (method === undefined && isWorker && !drain) continue;
-      if (typeof drain !== 'function') {
+  for (const [method, { priority, name, timeoutMs }] of marks) {
+    const key = method ?? 'onModuleDestroy';
+    const drain = Reflect.get(instance, key) as ((context?: DrainContext) => unknown) | undefined;
+    const hint = secondsHint(`${where}: timeoutMs`, timeoutMs);
+    if (hint) log.warn(hint);
+    if (method === undefined && ownsWork) {
+      if (priority >= Phase.Services) {
         throw new Error(
-          `@DrainPriority on ${owner}: there is nothing to drain, as it has no ${String(key)}() method. ` +
-            'Add one, or put the decorator on the method that should run.',
+          `${where}: priority (${priority}) would leave its jobs running while hooks close what they use. ` +
+            `Give one below Phase.Services (${Phase.Services}), or put the decorator on a method.`,
         );
       }
-      if (provider.requestScoped) {
-        throw new Error(
-          `@DrainPriority on ${owner}: it is request-scoped, or depends on a provider that is, ` +
-            'so it has no instance to drain. Move the drain to a singleton provider.',
-        );
-      }
-      if (method === undefined && marks.has(key)) continue;
-
-      host.claimHook(instance, String(key));
-      host.add({
-        name: name ?? `${owner}.${String(key)}`,
-        priority,
-        turn: Turn.App,
-        timeoutMs,
-        run: ({ signal }) =>
-          method === undefined
-            ? drain.call(instance)
-            : drain.call(instance, { signal, reason: host.reason }),
-      });
+      if (!drain) continue;
     }
-  }
+    if (typeof drain !== 'function') {
+      throw new Error(
+        `${where}: there is nothing to drain, as it has no ${String(key)}() method. ` +
+          'Add one, or put the decorator on the method that should run.',
+      );
+    }
+    if (provider.requestScoped) {
+      throw new Error(
+        `${where}: it is request-scoped, or depends on a provider that is, ` +
+          'so it has no instance to drain. Move the drain to a singleton provider.',
+      );
+    }
+    if (method === undefined && marks.has(key)) continue;
 
-  return {
-    discover(providers) {
-      const workers = new Set(providers.named('WorkerHost'));
-      for (const provider of providers.all) {
-        const marks = marksOf(provider.instance);
-        if (marks) addDrains(provider, marks, workers.has(provider));
-      }
-    },
-  };
+    host.hooks.claim(instance, String(key));
+    host.add({
+      name: name ?? `${owner}.${String(key)}`,
+      priority,
+      turn: Turn.App,
+      timeoutMs,
+      run: ({ signal }) =>
+        method === undefined
+          ? drain.call(instance)
+          : drain.call(instance, { signal, reason: host.reason }),
+    });
+  }
 }

@@ -3,6 +3,8 @@ import { Turn, type Drain } from '../engine/drain.js';
 import { Phase, phaseOf } from '../engine/phase.js';
 import { describePending, type DrainReport, type ShutdownReport } from '../engine/report.js';
 import type { Runner } from '../engine/runner.js';
+import { isMinified } from '../nest/apps.js';
+import { secondsHint } from '../options/checks.js';
 import type { Settings } from '../options/settings.js';
 
 function seconds(ms: number): string {
@@ -18,7 +20,7 @@ function listPending(pending: DrainReport['pending']): string {
 /** How long each kind of work may take, from the end of the delay, if nothing before it is slow. */
 function describeLimits(runner: Runner, settings: Settings): string {
   const budgetAt = (priority: number): number | undefined =>
-    runner.budgetAt({ priority, turn: Turn.BuiltIn }, settings, settings.delayMs);
+    runner.budgetAt({ priority, turn: Turn.BuiltIn }, settings);
   const limits = Object.entries({
     'a request': budgetAt(Phase.Http),
     'a job': budgetAt(Phase.Jobs),
@@ -53,10 +55,27 @@ export function describePlan(runner: Runner, settings: Settings, seesWork: boole
   return `Shutdown plan: delay ${seconds(delayMs)} > ${steps.join(' > ')}. ${window}${blind}`;
 }
 
-export function describeRunning(running: readonly Drain[]): string {
-  const named = running.map(
-    (drain) => drain.name + listPending(describePending(drain.pending?.() ?? [])),
+/** Settings that work, but likely not as they were meant to. */
+export function bootWarnings({ delayMs, streamGraceMs, phaseTimeouts }: Settings): string[] {
+  const phases = Object.entries(phaseTimeouts).map(
+    ([name, ms]) => [`phases.${name}.timeoutMs`, ms] as const,
   );
+  const hints = [...Object.entries({ delayMs, streamGraceMs }), ...phases].flatMap(
+    ([field, ms]) => secondsHint(field, ms) ?? [],
+  );
+  const minified =
+    "This bundle's classes are renamed, so logs will name them wrongly, and BullMQ's and Sentry's " +
+    'errors may be misread. Turn on keepNames (esbuild) or keep_classnames and keep_fnames (terser).';
+  return isMinified() ? [...hints, minified] : hints;
+}
+
+export function describeRunning(running: readonly Drain[]): string {
+  const named = running.flatMap((drain) => {
+    const { name, quiet, onlyWaits } = drain;
+    const items = drain.pending?.() ?? [];
+    const isIdle = quiet && onlyWaits && items.length === 0 && running.length > 1;
+    return isIdle ? [] : name + listPending(describePending(items));
+  });
   return named.slice(0, 20).join('; ') || 'the delay';
 }
 
@@ -71,21 +90,28 @@ export function describeFault({ name, durationMs, error, pending }: DrainReport)
 }
 
 /** `delayMs` is undefined when this shutdown could not have had one. */
-export function describeEnd(report: ShutdownReport, delayMs: number | undefined): string {
+export function describeEnd(
+  report: ShutdownReport,
+  delayMs: number | undefined,
+  unfinished: DrainReport['pending'],
+): string {
   const drains = report.phases.flatMap((phase) => phase.drains);
   const faults = drains.filter(({ status }) => status !== 'done');
   const named = describePending(faults.map(({ name, status }) => `${name} ${status}`));
-  const summary = report.ok
+  const outcome = report.ok
     ? `Shutdown complete in ${seconds(report.durationMs)}: ${drains.length} drains done.`
     : `Shutdown incomplete after ${seconds(report.durationMs)}: ` +
       `${faults.length} of ${drains.length} drains did not finish${listPending(named)}.`;
+  const summary = unfinished
+    ? `${outcome} Work that was never idle is still running${listPending(unfinished)}.`
+    : outcome;
 
   const { refused = 0, lastRequestAfterMs: lastMs = null } = report.http ?? {};
   if (delayMs === undefined || lastMs === null) return summary;
-  // An idle app closes its listener right after its gate, so late traffic may get no 503 at all.
+  // An idle app closes its listener right after Intake, so late traffic may get no 503 at all.
   if (refused === 0 && lastMs < delayMs * 0.9) return summary;
   return (
-    `${summary} Traffic was still coming when the gate closed: ${refused} got 503, and the last ` +
+    `${summary} Traffic was still coming when the delay ended: ${refused} got 503, and the last ` +
     `request came ${lastMs} ms after the signal. Raise delayMs (now ${delayMs}).`
   );
 }

@@ -1,56 +1,196 @@
+import { setMaxListeners } from 'node:events';
+import { types } from 'node:util';
+import type { Unit } from '../contract/integration.js';
 import { giveUpAfter } from '../engine/budget.js';
-import { Turn } from '../engine/drain.js';
+import { Overrun, Turn, type Drain, type Place } from '../engine/drain.js';
+import { Entry, Ledger, type WorkGroup } from '../engine/ledger.js';
 import { Phase } from '../engine/phase.js';
-import { describeError } from '../engine/report.js';
-import type { Host } from '../contract/integration.js';
-import { log } from '../support/log.js';
+import type { Wait, WorkKind } from '../servers/server.js';
 import { clock } from '../support/clock.js';
-import { WorkSet } from '../engine/ledger.js';
 
-/** Awaited with the jobs, and again for those that a later drain or hook started. */
-const PLACES = [
-  { priority: Phase.Jobs, turn: Turn.BuiltIn },
-  { priority: Phase.Services, turn: Turn.Before, quiet: true },
-  { priority: Phase.Database, turn: Turn.Before, quiet: true },
-];
+class UnitEntry extends Entry {
+  constructor(private readonly unit: Unit) {
+    super();
+  }
 
-/** Detached work, and the deadline that tells all running work to give up. */
-export class TrackedPromises {
-  private readonly running = new WorkSet();
+  get name(): string {
+    return this.unit.name;
+  }
+
+  override requeue(): unknown {
+    return this.unit.requeue?.();
+  }
+}
+
+/** One kind of work, with its own deadline, which is never later than the shared one. */
+class Kind implements WorkKind {
+  readonly group: WorkGroup;
   private readonly deadline = new AbortController();
-  private cancelDeadline?: () => void;
-  readonly deadlineSignal: AbortSignal = this.deadline.signal;
+  readonly signal: AbortSignal = this.deadline.signal;
+  /** The priority of its first wait. Until then it may still take new work. */
+  priority = Infinity;
+  /** How many of its own waits are under way. They name its work, so that no other does. */
+  waits = 0;
 
-  constructor(private readonly host: Pick<Host, 'add' | 'capture'>) {
-    for (const place of PLACES) {
-      host.add({
-        ...place,
-        name: 'tracked promises',
-        pending: () => this.running.names(),
-        run: ({ signal, budgetMs }) => {
-          this.cancelDeadline?.();
-          if (place.priority === Phase.Jobs) this.setDeadline(budgetMs);
-          // What has overrun once is not awaited again, at the cost of later steps.
-          signal.onabort = () => this.running.values().forEach((work) => this.running.delete(work));
-          return this.running.idle();
-        },
-      });
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly addWait: (kind: Kind, wait: Wait) => void,
+  ) {
+    this.group = ledger.addGroup();
+    // Every request and job may listen to it.
+    setMaxListeners(0, this.signal);
+  }
+
+  begin(unit: Unit): (hasFailed?: boolean) => void {
+    const entry = new UnitEntry(unit);
+    this.group.add(entry);
+    return (hasFailed) => this.group.end(entry, hasFailed);
+  }
+
+  run<T>(unit: Unit, task: () => T): T {
+    const result = task();
+    if (!types.isPromise(result)) return result;
+    const end = this.begin(unit);
+    // A new promise, so that a rejection that nobody handles is still an unhandled one.
+    return result.then(
+      (value) => (end(), value),
+      (error: unknown) => {
+        end(true);
+        throw error;
+      },
+    ) as T;
+  }
+
+  async settled(): Promise<void> {
+    await this.ledger.settle([this.group]);
+  }
+
+  pending(): string[] {
+    return this.ledger.pending([this.group]);
+  }
+
+  awaitIn(wait: Wait): void {
+    this.priority = Math.min(this.priority, wait.priority);
+    this.addWait(this, wait);
+  }
+
+  giveUp(): void {
+    this.group.isPastDeadline = true;
+    this.deadline.abort(new Error('The shutdown deadline has come'));
+  }
+}
+
+/** All running work, the steps that wait for it, and the one deadline that tells it to give up. */
+export class RunningWork {
+  private readonly ledger = new Ledger(clock);
+  private readonly kinds: Kind[] = [];
+  private cancelDeadline?: () => void;
+  /** What is passed to `track()`. Its signal is the shared one. */
+  readonly tracked: Kind;
+
+  constructor(private readonly add: (drain: Drain) => void) {
+    this.tracked = this.addKind();
+    this.tracked.awaitIn({ name: 'tracked promises', priority: Phase.Jobs, turn: Turn.BuiltIn });
+    this.addFollowUp({ priority: Phase.Jobs, turn: Turn.BuiltIn });
+    // For what a later drain or hook has started, before the things that it may use are closed.
+    for (const priority of [Phase.Services, Phase.Connections, Phase.Database]) {
+      this.addFollowUp({ priority, turn: Turn.Before });
     }
   }
 
-  /** Tracking marks a rejection as handled, so it is logged and reported here instead. */
-  track<T>(name: string, promise: PromiseLike<T>): Promise<T> {
-    const tracked = this.running.during({ name }, Promise.resolve(promise));
-    tracked.catch((error: unknown) => {
-      log.error(`Tracked promise "${name}" was rejected: ${describeError(error).message}`, error);
-      this.host.capture(error);
-    });
-    return tracked;
+  addKind(): Kind {
+    const kind = new Kind(this.ledger, (own, wait) => this.addWait(own, wait));
+    if (this.kinds[0]?.signal.aborted) kind.giveUp();
+    this.kinds.push(kind);
+    return kind;
   }
 
-  private setDeadline(budgetMs: number): void {
-    this.cancelDeadline = clock.after(giveUpAfter(budgetMs), () =>
-      this.deadline.abort(new Error('The shutdown deadline has come')),
-    );
+  /** The deadline is fixed from here on, so work that is stuck takes no time from other work. */
+  setDeadline(afterMs: number): void {
+    this.cancelDeadline = clock.after(afterMs, () => this.giveUp());
+  }
+
+  /** What still runs although no drain has reported it, such as a poller that is never idle. */
+  unreported(): string[] {
+    return this.ledger.unreported();
+  }
+
+  stillRunning(): Entry[] {
+    return this.ledger.groups.flatMap(({ awaited, overrun }) => [...awaited, ...overrun]);
+  }
+
+  private giveUp(): void {
+    // All are marked first, since one kind's work may end inside another's abort.
+    this.kinds.forEach(({ group }) => (group.isPastDeadline = true));
+    this.kinds.forEach((kind) => kind.giveUp());
+  }
+
+  private addWait(kind: Kind, wait: Wait): void {
+    const settled = (): Promise<void> => kind.settled();
+    this.add({
+      onlyWaits: true,
+      pending: () => kind.pending(),
+      ...wait,
+      run: async (time) => {
+        let isWaiting = true;
+        const leave = (): void => {
+          if (isWaiting) kind.waits--;
+          isWaiting = false;
+        };
+        kind.waits++;
+        time.signal.addEventListener('abort', leave);
+        const giveUp = (): void => (kind === this.tracked ? this.giveUp() : kind.giveUp());
+        await this.waitFor(
+          () => [kind],
+          time,
+          giveUp,
+          () => wait.run?.(settled, time) ?? settled(),
+        ).finally(leave);
+      },
+    });
+  }
+
+  /** Work starts other work, of any kind, and may do so after the wait for that kind has ended. */
+  private addFollowUp(place: Place): void {
+    const due = (): Kind[] => this.kinds.filter(({ priority }) => priority <= place.priority);
+    const unclaimed = (): Kind[] => due().filter(({ waits }) => waits === 0);
+    this.add({
+      ...place,
+      name: 'follow-up work',
+      quiet: true,
+      onlyWaits: true,
+      pending: () => this.ledger.pending(unclaimed().map(({ group }) => group)),
+      run: async (time) => {
+        const isLastOfWork = place.priority === Phase.Services;
+        const settle = async (): Promise<void> => {
+          const neverIdle = await this.ledger.settle(due().map(({ group }) => group));
+          // Earlier, what keeps coming may be started by work that has yet to end.
+          if (place.priority >= Phase.Services) this.ledger.markNeverIdle(neverIdle);
+        };
+        if (isLastOfWork) time.signal.addEventListener('abort', () => this.cancelDeadline?.());
+        await this.waitFor(unclaimed, time, () => this.giveUp(), settle).finally(
+          () => isLastOfWork && this.cancelDeadline?.(),
+        );
+      },
+    });
+  }
+
+  /** Tells the work to give up shortly before the time ends, and names what that has cut. */
+  private async waitFor(
+    kinds: () => Kind[],
+    { signal, budgetMs }: { signal: AbortSignal; budgetMs: number },
+    giveUp: () => void,
+    wait: () => unknown,
+  ): Promise<void> {
+    const cancel = clock.after(giveUpAfter(budgetMs), giveUp);
+    // What has overrun once is not awaited again, at the cost of later steps.
+    signal.addEventListener('abort', () => kinds().forEach(({ group }) => group.abandon()));
+    try {
+      await wait();
+    } finally {
+      cancel();
+    }
+    const cutShort = signal.aborted ? [] : kinds().flatMap(({ group }) => group.cutShort.splice(0));
+    if (cutShort.length > 0) throw new Overrun(cutShort);
   }
 }

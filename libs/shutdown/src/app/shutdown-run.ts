@@ -1,14 +1,24 @@
-import { writeFileSync } from 'node:fs';
-import { Turn, type Drain } from '../engine/drain.js';
+import { Turn } from '../engine/drain.js';
 import { Phase } from '../engine/phase.js';
 import { describeError, describePending, redact, type ShutdownReport } from '../engine/report.js';
 import type { Runner } from '../engine/runner.js';
-import type { Integration } from '../contract/integration.js';
 import type { Settings } from '../options/settings.js';
 import { ending, finalCap } from '../process/ending.js';
+import { withdrawReport, writeReport } from '../process/report-file.js';
+import type { ServerHooks } from '../servers/server.js';
+import { clock, sleep } from '../support/clock.js';
 import { log } from '../support/log.js';
 import { describeEnd, describeProgress, describeRunning } from './messages.js';
-import { clock, sleep } from '../support/clock.js';
+import type { RunningWork } from './running-work.js';
+import type { LastDrain, Sinks } from './sinks.js';
+
+interface Parts {
+  readonly settings: Settings;
+  readonly runner: Runner;
+  readonly work: RunningWork;
+  readonly sinks: Sinks;
+  readonly servers: readonly ServerHooks[];
+}
 
 const PROGRESS_EVERY_MS = 3_000;
 const AFTER_STEPS_CAP_MS = 1_000;
@@ -21,45 +31,55 @@ export class ShutdownRun {
   private cancelProgress?: () => void;
   private isOver = false;
 
+  private readonly settings: Settings;
+  private readonly runner: Runner;
+
   constructor(
     readonly reason: string,
-    private readonly settings: Settings,
-    private readonly runner: Runner,
-    private readonly integrations: readonly Integration[],
+    private readonly parts: Parts,
   ) {
-    this.killAt = this.startedAt + settings.graceMs + settings.forceExitMarginMs;
+    ({ settings: this.settings, runner: this.runner } = parts);
+    this.killAt = this.startedAt + this.settings.graceMs + this.settings.forceExitMarginMs;
   }
 
   /** `delayMs` is undefined where a delay makes no sense. Never rejects. */
   async execute(delayMs: number | undefined): Promise<ShutdownReport> {
+    const { work, sinks } = this.parts;
+    const timing = { ...this.settings, delayMs: delayMs ?? 0 };
     const serving = delayMs ? `, still serving for ${delayMs} ms` : '';
     log.info(`Shutting down (${this.reason})${serving}`);
+    withdrawReport(this.settings.reportFile);
+    work.setDeadline(this.runner.deadlineMs(timing) - (clock.now() - this.startedAt));
     this.logProgress();
     if (delayMs) await sleep(delayMs);
-    await this.runner.run({ ...this.settings, delayMs: delayMs ?? 0 }, this.startedAt);
+    await this.runner.run(timing, this.startedAt);
 
-    for (const integration of this.integrations) {
-      const drain = integration.afterSteps?.(this.report());
-      if (drain) await this.runLast(drain, AFTER_STEPS_CAP_MS);
-    }
+    for (const drain of sinks.afterSteps()) await this.runLast(drain, AFTER_STEPS_CAP_MS);
     const { onReport } = this.settings;
-    if (onReport) {
+    if (onReport)
       await this.runLast(
         { name: 'onReport', run: () => onReport(this.report()) },
         ON_REPORT_CAP_MS,
       );
-    }
 
     const report = this.end();
-    if (report.ok) log.info(describeEnd(report, delayMs));
-    else log.error(describeEnd(report, delayMs));
+    const unfinished = describePending(work.unreported());
+    log[!report.ok ? 'error' : unfinished ? 'warn' : 'info'](
+      describeEnd(report, delayMs, unfinished),
+    );
     return report;
   }
 
-  /** Records an error that belongs to no drain. */
+  /** Records an error that belongs to no drain. Once the report is written, it is only logged. */
   recordError(name: string, thrown: unknown): void {
     const error = describeError(thrown);
-    const report = { name, priority: 0, status: 'failed', durationMs: 0, error } as const;
+    const report = {
+      name: redact(name),
+      priority: 0,
+      status: 'failed',
+      durationMs: 0,
+      error,
+    } as const;
     this.runner.record({ report, thrown });
   }
 
@@ -86,7 +106,7 @@ export class ShutdownRun {
     });
   }
 
-  private runLast(drain: Pick<Drain, 'name' | 'run'>, capMs: number): Promise<void> {
+  private runLast(drain: LastDrain, capMs: number): Promise<void> {
     return this.runner.runNow(
       { ...drain, priority: Phase.Database, turn: Turn.Last, quiet: true },
       finalCap(ending.done ? this.killAt : Infinity, capMs),
@@ -99,7 +119,7 @@ export class ShutdownRun {
     const { reportFile } = this.settings;
     const report = this.report();
     try {
-      if (reportFile) writeFileSync(reportFile, `${JSON.stringify(report)}\n`);
+      if (reportFile) writeReport(reportFile, report);
       return report;
     } catch (error) {
       this.recordError('reportFile', error);
@@ -107,7 +127,7 @@ export class ShutdownRun {
     }
   }
 
-  private report(): ShutdownReport {
+  report(): ShutdownReport {
     const phases = this.runner.report;
     const report: ShutdownReport = {
       version: 1,
@@ -116,7 +136,7 @@ export class ShutdownRun {
       durationMs: Math.round(clock.now() - this.startedAt),
       phases,
     };
-    for (const integration of this.integrations) integration.annotate?.(report);
+    for (const server of this.parts.servers) server.annotate?.(report);
     return report;
   }
 }

@@ -1,65 +1,129 @@
-import type { ModulesContainer } from '@nestjs/core';
-import type { Drain } from '../engine/drain.js';
 import type { ShutdownReport } from '../engine/report.js';
-import type { NestApp } from '../nest/apps.js';
-import type { Patches } from '../support/patches.js';
-import type { ProviderIndex } from '../nest/providers.js';
-import type { Settings } from '../options/settings.js';
-import type { Ports } from '../process/ports.js';
 
-/** What the shutdown offers to an integration. */
-export interface Host {
-  readonly modules: ModulesContainer;
-  /** Undone when `app.close()` ends. */
-  readonly patches: Patches;
-  /** Final from `Integration.meet` on. */
-  readonly settings: Settings;
-  readonly isBooted: boolean;
-  readonly isStopping: boolean;
-  /** Whether the process will end with this shutdown. */
-  readonly isEnding: boolean;
-  /** Whether it will, and not because a watcher restarts it after a save. */
-  readonly isDeploy: boolean;
-  readonly ports: Ports;
-  readonly reason: string;
-  /** The time since the shutdown started. */
-  readonly elapsedMs: number;
-  readonly deadlineSignal: AbortSignal;
-  add(drain: Drain): void;
-  /** Takes a hook out of Nest's chain, because a drain does its work at another priority. */
-  claimHook(instance: object, hook: string): void;
-  /** Makes the running shutdown not `ok`. */
-  fail(name: string, error: unknown): void;
-  /** Hands an error to the integrations that report errors. */
-  capture(error: unknown): void;
-}
+export type { ShutdownReport };
 
-/** The moments at which an integration can act, in the order in which they come. */
+/**
+ * An integration says what a library's objects are: a source of work, a resource or a sink. The
+ * core decides when each is stopped, awaited and closed, for how long, and what an error means.
+ */
 export interface Integration {
-  /** An app or microservice was constructed. Nothing is bound to its server yet. */
-  meet?(app: NestApp): void;
-  /** Once, before any `onModuleInit`. An error fails the boot. */
-  discover?(providers: ProviderIndex): void;
-  /** After `discover`, once the pid file is held. */
-  start?(): void;
-  /** The first instant of the shutdown, but never before `discover`. */
-  stop?(): void;
-  /** Whether a balancer may still send traffic here, so that `delayMs` is needed. */
-  listens?(): boolean;
-  /** The named drain failed, or other work did. */
-  capture?(error: unknown, drain?: string): void;
-  /** Between Nest's `beforeApplicationShutdown` hooks and its dispose. */
-  beforeDispose?(): void;
-  /** Adds to the report. */
-  annotate?(report: ShutdownReport): void;
-  /** Work for after the last step, such as an export of the report. */
-  afterSteps?(report: ShutdownReport): Pick<Drain, 'name' | 'run'> | undefined;
-  /** Just before the process ends, for a second at most. Not under `app.close()`. */
-  lastAct?(): Promise<unknown>;
+  /** The library's name, in lower case. */
+  readonly name: string;
+  /** Called once for each app, when its providers exist and before any `onModuleInit`. */
+  setup(context: Context): void;
 }
 
-/** How long a connection gets to close politely, so that a dead server cannot use up the window. */
-export const CLOSE_CAP_MS = 1_000;
+export interface Context {
+  /** True from the first instant of a shutdown. */
+  readonly isStopping: boolean;
 
-/** How long work that was on the wire at the signal may take to arrive, for the same reason. */
-export const LAST_DELIVERY_CAP_MS = 500;
+  /**
+   * Calls `adopt` once for each object that fits: at once for those that exist, and later for
+   * those that appear by the end of the boot, in a lazily loaded module, or by the shutdown.
+   * `label` is the provider's token or class name.
+   */
+  each<T extends object>(match: Match<T>, adopt: (instance: T, label: string) => void): void;
+
+  /** Adds something that brings work in: a worker, a consumer or an event bus. */
+  source(source: Source): Work;
+
+  /** Adds something that work uses, and that therefore closes afterwards: a pool or a client. */
+  resource(resource: Resource): void;
+
+  /** Adds something that reports, and that is therefore flushed last: an error tracker or a logger. */
+  sink(sink: Sink): void;
+
+  /**
+   * Replaces a method of one object until the app has closed. `original` is bound to `target`, and
+   * the replacement gets its name, arity and metadata. A method that is missing gets a warning.
+   */
+  wrap<T extends object, K extends keyof T & string>(
+    target: T,
+    key: K,
+    make: (original: NonNullable<T[K]>) => NonNullable<T[K]>,
+  ): void;
+
+  /** Records a loss in the running shutdown, which is then not `ok`. At other times it does nothing. */
+  fault(name: string, error: unknown): void;
+}
+
+/** Objects are known by their shape, since a bundler renames classes. */
+export interface Match<T> {
+  /** Public members that together tell the library's object from any other. */
+  readonly has: readonly (keyof T & string)[];
+  /** Private members in use. An object that lacks one gets a warning, and is left alone. */
+  readonly needs?: readonly (keyof T & string)[];
+  /** The library's version, for that warning. */
+  version?(instance: T): string | undefined;
+  /** Where to look in place of the providers, for a library that keeps its state in a global. */
+  in?(): Iterable<object>;
+  /** Also finds the empty object that Nest keeps in place of a request-scoped provider. */
+  readonly requestScoped?: boolean;
+}
+
+export interface Closable {
+  /** The name in the plan, the logs and the report. */
+  readonly name: string;
+  /** Closes it politely. Called once. */
+  close?(): unknown;
+  /** Closes it at once, when `close` or the wait before it has run out of time. */
+  cut?(): void;
+  /** A cap on the close. Default: 1 000, and 4 000 at `Database`. */
+  readonly timeoutMs?: number;
+  /** What a close that times out was waiting for, such as `an answer from Redis`. */
+  readonly waitsFor?: string;
+  /** Methods that would close it too early. They do nothing while Nest's hooks run. */
+  readonly replaces?: readonly (readonly [target: object, method: string])[];
+}
+
+/** Its work is awaited at `Jobs`, and it closes at `Connections`. */
+export interface Source extends Closable {
+  /** Takes no more work, from the first instant on. Resolves when nothing more can arrive. */
+  stop?(): unknown;
+  /** The provider whose `@DrainPriority` says when, and for how long, this work is awaited. */
+  readonly owner?: object;
+}
+
+export interface Work {
+  /** Aborts when this source's work should give up. */
+  readonly signal: AbortSignal;
+
+  /**
+   * Calls `task`, and counts it as running until its promise settles. The result and the error
+   * stay the caller's. A rejection after `signal` has aborted is reported as work that was cut.
+   */
+  run<T>(unit: Unit, task: () => T): T;
+
+  /** The same for work whose end is an event. Call the result once, with whether it failed. */
+  begin(unit: Unit): (hasFailed?: boolean) => void;
+
+  /** Resolves when the running work has ended, or is no longer awaited. */
+  settled(): Promise<void>;
+}
+
+export interface Unit {
+  /** For logs and the report, so it must hold no payload. */
+  readonly name: string;
+  /** Returns the work to where it came from. Called if it still runs when the process ends. */
+  requeue?(): unknown;
+}
+
+export interface Resource extends Closable {
+  readonly phase: 'connections' | 'database';
+  /** Names what still uses it. The close waits for that, for half of its time at most. */
+  busy?(): string[];
+}
+
+export interface Sink {
+  readonly name: string;
+  /**
+   * `telemetry`, the default, flushes at that phase, and again at the end if a fault came since.
+   * `report` flushes once, after the last step.
+   */
+  readonly at?: 'telemetry' | 'report';
+  readonly waitsFor?: string;
+  /** Hears of each drain that failed or overran, and of each tracked promise that was rejected. */
+  onFault?(name: string, error: unknown): void;
+  /** `report` is the shutdown's so far. */
+  flush(signal: AbortSignal, report: ShutdownReport): unknown;
+}

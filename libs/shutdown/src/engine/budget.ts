@@ -26,6 +26,8 @@ const BUILT_IN_RESERVE_MS: Record<PhaseName, number> = {
 const APP_STEP_RESERVE_MS = 3_000;
 const MINOR_STEP_RESERVE_MS = 500;
 
+/** The step that waits for requests, which is the first to wait for work. */
+export const REQUESTS: Place = { priority: Phase.Http, turn: Turn.BuiltIn };
 /** The step in which Nest's hooks run. */
 export const HOOKS: Place = { priority: Phase.Services, turn: Turn.BuiltIn };
 
@@ -79,27 +81,61 @@ export function reserves(steps: readonly Place[], timing: Timing): Map<Place, nu
   return new Map([...shares, ...favourHooks(defaults, timing.graceMs)]);
 }
 
-/**
- * The time that `step`, one of `steps` in running order, may use: all that is left, less the
- * reserves of later steps. A step keeps its own reserve even when the shutdown runs late, as it
- * does after a blocked event loop. `phaseMs` is the same for the rest of the step's phase.
- */
-export function budgetOf(
-  step: Place,
-  steps: readonly Place[],
-  timing: Timing,
-  elapsed: { totalMs: number; phaseMs: number },
-): { stepMs: number; phaseMs: number } {
-  const reserved = reserves(steps, timing);
-  const reservedFor = (some: Place[]): number => sum(some.map((one) => reserved.get(one) ?? 0));
-  const phase = phaseOf(step.priority);
-  const later = steps.slice(steps.indexOf(step) + 1);
-  const laterInPhaseMs = reservedFor(later.filter((one) => phaseOf(one.priority) === phase));
+/** The time that each of `steps`, given in running order, may use. */
+export class Budgets {
+  private readonly own: number[];
+  /** For each step, the reserves of all later ones, and of the later ones in its phase. */
+  private readonly later: { allMs: number; inPhaseMs: number }[] = [];
 
-  const leftMs = timing.graceMs - elapsed.totalMs - reservedFor(later);
-  const capMs = (timing.phaseTimeouts[phase] ?? Infinity) - elapsed.phaseMs - laterInPhaseMs;
-  const stepMs = Math.max(Math.min(leftMs, capMs), reservedFor([step]));
-  return { stepMs, phaseMs: stepMs + laterInPhaseMs };
+  constructor(
+    private readonly steps: readonly Place[],
+    private readonly timing: Timing,
+  ) {
+    const reserved = reserves(steps, timing);
+    this.own = steps.map((step) => reserved.get(step) ?? 0);
+    const phases = steps.map(({ priority }) => phaseOf(priority));
+    for (let index = steps.length - 1, allMs = 0, inPhaseMs = 0; index >= 0; index--) {
+      if (phases[index] !== phases[index + 1]) inPhaseMs = 0;
+      this.later[index] = { allMs, inPhaseMs };
+      allMs += this.own[index] ?? 0;
+      inPhaseMs += this.own[index] ?? 0;
+    }
+  }
+
+  /**
+   * A step may use all that is left, less the reserves of later steps. It keeps its own reserve
+   * even when the shutdown runs late, as it does after a blocked event loop. `phaseMs` is the
+   * same for the rest of the step's phase.
+   */
+  of(
+    index: number,
+    elapsed: { totalMs: number; phaseMs: number },
+  ): { stepMs: number; phaseMs: number } {
+    const { allMs = 0, inPhaseMs = 0 } = this.later[index] ?? {};
+    const { graceMs, phaseTimeouts } = this.timing;
+    const phaseCapMs = phaseTimeouts[phaseOf(this.steps[index]?.priority ?? 0)] ?? Infinity;
+    const leftMs = Math.min(
+      graceMs - elapsed.totalMs - allMs,
+      phaseCapMs - elapsed.phaseMs - inPhaseMs,
+    );
+    const stepMs = Math.max(leftMs, this.own[index] ?? 0);
+    return { stepMs, phaseMs: stepMs + inPhaseMs };
+  }
+
+  /**
+   * How long after the start all running work is told to give up: shortly before the first wait
+   * for it could run out. An explicit timeout of `http` or `jobs` is time for work, not taken from it.
+   */
+  get deadlineMs(): number {
+    const { graceMs, delayMs, phaseTimeouts } = this.timing;
+    const isAfterWork = (step: Place): boolean =>
+      comparePlaces(step, REQUESTS) > 0 &&
+      (step.priority >= Phase.Sockets || !(phaseOf(step.priority) in phaseTimeouts));
+    const reservedMs = sum(
+      this.own.filter((_ms, index) => isAfterWork(this.steps[index] as Place)),
+    );
+    return delayMs + giveUpAfter(graceMs - reservedMs - delayMs);
+  }
 }
 
 /** What one Nest hook may use of the time left in `Services`; the rest is for later hooks. */

@@ -3,6 +3,8 @@ export interface Clock {
   now(): number;
   /** Calls back once, or never for `Infinity`. Returns a function that cancels the call. */
   after(ms: number, callback: () => void): () => void;
+  /** Resolves once everything that is already queued, ticks and promises alike, has run. */
+  nextTurn(): Promise<void>;
 }
 
 /** Resolves to whether `work` was fulfilled within `ms`. Rejects if `work` does so first. */

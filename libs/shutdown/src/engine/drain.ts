@@ -17,6 +17,8 @@ export interface Drain extends Place {
   readonly timeoutMs?: number;
   /** Leaves the drain out of the report unless it goes wrong. */
   readonly quiet?: boolean;
+  /** It only waits for what `pending` names, so it is done if that is empty when its time is up. */
+  readonly onlyWaits?: boolean;
   /** `signal` aborts when `budgetMs` is up. */
   run(time: { signal: AbortSignal; budgetMs: number }): unknown;
   /** Names what the drain is waiting for. */
@@ -56,7 +58,9 @@ export function attempt(drain: Drain, stepBudgetMs: number, clock: Clock): Promi
     const overrun = (items: string[]): void =>
       end('timed-out', items.length > 0 ? { pending: describePending(items) } : undefined);
     const cancelTimer = clock.after(budgetMs, () => {
-      overrun(drain.pending?.() ?? []);
+      const pending = drain.pending?.() ?? [];
+      if (drain.onlyWaits && pending.length === 0) end('done');
+      else overrun(pending);
       timeUp.abort(new Error(`${drain.name} ran out of time`));
     });
 

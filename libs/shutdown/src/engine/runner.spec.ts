@@ -9,6 +9,7 @@ class FakeClock implements Clock {
   time = 0;
   timers = new Set<{ at: number; callback: () => void }>();
   now = () => this.time;
+  nextTurn = () => Promise.resolve();
 
   after(ms: number, callback: () => void) {
     const timer = { at: this.time + ms, callback };
@@ -206,6 +207,47 @@ describe('the runner', () => {
   ])('reports priority %d under %s', (priority, name) => {
     expect(phaseOf(priority)).toBe(name);
   });
+
+  it('looks at each drain a fixed number of times, however many priorities there are', async () => {
+    const readsFor = async (count: number) => {
+      let reads = 0;
+      const runner = new Runner(new FakeClock(), () => undefined);
+      for (let index = 0; index < count; index++) {
+        runner.add({
+          name: 'a',
+          turn: Turn.App,
+          run: () => 0,
+          get priority() {
+            return (reads++, index / 10);
+          },
+        });
+      }
+      await runner.run({ graceMs: 25_000, delayMs: 0, phaseTimeouts: {} }, 0);
+      return reads;
+    };
+    expect(await readsFor(2_000)).toBeLessThan(11 * (await readsFor(200)));
+  });
+
+  it('sets the deadline before any wait for work can run out, whatever was slow', () =>
+    fc.assert(
+      fc.asyncProperty(specs, fc.integer({ min: 200, max: 200_000 }), async (others, graceMs) => {
+        let deadlineMs: number;
+        const timing = { graceMs, delayMs: 0, phaseTimeouts: {} };
+        const waits = builtIn({ Http: Infinity, Jobs: Infinity, Sockets: Infinity }).slice(1, 4);
+        const { started } = await simulate(
+          [...waits, ...others],
+          timing,
+          (runner) => (deadlineMs = runner.deadlineMs(timing)),
+        );
+        const ends = started
+          .filter(({ turn }) => turn === Turn.BuiltIn)
+          .map(({ at, budgetMs }) => at + budgetMs);
+        expect(ends).toHaveLength(3);
+        expect(deadlineMs).toBeLessThan(Math.min(...ends));
+        expect(deadlineMs).toBeGreaterThan(graceMs * 0.67);
+      }),
+      SEEDED,
+    ));
 
   it('warns work a second, or a tenth of its budget, before the end', () => {
     expect([86_000, 2_000, Infinity].map(giveUpAfter)).toEqual([85_000, 1_800, Infinity]);

@@ -1,8 +1,12 @@
-import { budgetOf, type Timing } from './budget.js';
+import { Budgets, type Timing } from './budget.js';
 import type { Clock } from './clock.js';
 import { attempt, comparePlaces, Turn, type Drain, type Outcome, type Place } from './drain.js';
 import { phaseOf } from './phase.js';
 import type { PhaseReport } from './report.js';
+
+interface Step extends Place {
+  readonly drains: Drain[];
+}
 
 /**
  * Runs drains step by step, lowest place first. A drain that throws or overruns is recorded,
@@ -14,6 +18,8 @@ export class Runner {
   private readonly started: Place[] = [];
   private readonly phases: PhaseReport[] = [];
   private phaseStartedAt = 0;
+  /** Whether a drain was added or removed since the steps were worked out. */
+  private hasChanged = false;
   /** Faults from before the first step. */
   private readonly early: PhaseReport = { name: 'intake', budgetMs: 0, durationMs: 0, drains: [] };
 
@@ -25,7 +31,10 @@ export class Runner {
   /** A drain added too late for its place joins the next step. Returns a function to remove it. */
   add(drain: Drain): () => void {
     this.waiting.add(drain);
-    return () => void this.waiting.delete(drain);
+    this.hasChanged = true;
+    return () => {
+      if (this.waiting.delete(drain)) this.hasChanged = true;
+    };
   }
 
   /** The drains that have not started, in running order. */
@@ -49,35 +58,28 @@ export class Runner {
       .map((phase) => ({ ...phase, drains: [...phase.drains] }));
   }
 
-  /** The time that the step at `place` would get, if it began `elapsedMs` into the shutdown. */
-  budgetAt(place: Place, timing: Timing, elapsedMs: number): number | undefined {
+  /** The time that the step at `place` would get, if it began right after the delay. */
+  budgetAt(place: Place, timing: Timing): number | undefined {
     const steps = this.stepsAhead();
-    const step = steps.find((one) => comparePlaces(one, place) === 0);
-    return step && budgetOf(step, steps, timing, { totalMs: elapsedMs, phaseMs: 0 }).stepMs;
+    const index = steps.findIndex((one) => comparePlaces(one, place) === 0);
+    if (index < 0) return undefined;
+    return new Budgets(steps, timing).of(index, { totalMs: timing.delayMs, phaseMs: 0 }).stepMs;
+  }
+
+  /** How long after the start running work is told to give up. */
+  deadlineMs(timing: Timing): number {
+    return new Budgets(this.stepsAhead(), timing).deadlineMs;
   }
 
   async run(timing: Timing, startedAt: number): Promise<void> {
     while (this.waiting.size > 0) {
-      const [step, ...later] = this.stepsAhead() as [Place, ...Place[]];
-      const drains = this.plan.filter((drain) => comparePlaces(drain, step) <= 0);
-      drains.forEach((drain) => this.waiting.delete(drain));
-      this.started.push(step);
-
-      const now = this.clock.now();
-      const name = phaseOf(step.priority);
-      let phase = this.phases.at(-1);
-      if (phase?.name !== name) this.phaseStartedAt = now;
-      const budget = budgetOf(step, [...this.started, ...later], timing, {
-        totalMs: now - startedAt,
-        phaseMs: now - this.phaseStartedAt,
-      });
-      if (phase?.name !== name) {
-        const budgetMs = budget.phaseMs === Infinity ? null : Math.round(budget.phaseMs);
-        this.phases.push((phase = { name, budgetMs, durationMs: 0, drains: [] }));
+      const ahead = this.stepsAhead();
+      const budgets = new Budgets([...this.started, ...ahead], timing);
+      this.hasChanged = false;
+      for (const step of ahead) {
+        await this.runStep(step, budgets, startedAt);
+        if (this.hasChanged) break;
       }
-
-      await Promise.all(drains.map((drain) => this.runNow(drain, budget.stepMs)));
-      phase.durationMs = Math.round(this.clock.now() - this.phaseStartedAt);
     }
   }
 
@@ -94,15 +96,41 @@ export class Runner {
     if (outcome.report.status !== 'done') this.onFault(outcome);
   }
 
-  /** Never empty while a drain waits: one that missed every step gets a step of its own. */
-  private stepsAhead(): Place[] {
-    const last = this.started.at(-1);
-    const steps: Place[] = [];
-    for (const { priority, turn } of this.plan) {
-      const previous = steps.at(-1) ?? last;
-      const place = { priority, turn };
-      if (!previous || comparePlaces(place, previous) > 0) steps.push(place);
+  private async runStep(step: Step, budgets: Budgets, startedAt: number): Promise<void> {
+    step.drains.forEach((drain) => this.waiting.delete(drain));
+    const now = this.clock.now();
+    const name = phaseOf(step.priority);
+    let phase = this.phases.at(-1);
+    if (phase?.name !== name) this.phaseStartedAt = now;
+    const elapsed = { totalMs: now - startedAt, phaseMs: now - this.phaseStartedAt };
+    const budget = budgets.of(this.started.push(step) - 1, elapsed);
+    if (phase?.name !== name) {
+      const budgetMs = budget.phaseMs === Infinity ? null : Math.round(budget.phaseMs);
+      this.phases.push((phase = { name, budgetMs, durationMs: 0, drains: [] }));
     }
-    return steps.length > 0 ? steps : [{ priority: last?.priority ?? 0, turn: Turn.Last }];
+
+    await Promise.all(step.drains.map((drain) => this.runNow(drain, budget.stepMs)));
+    phase.durationMs = Math.round(this.clock.now() - this.phaseStartedAt);
+  }
+
+  /** A drain that missed its step joins the next one, or gets a step of its own at the end. */
+  private stepsAhead(): Step[] {
+    const last = this.started.at(-1);
+    const steps: Step[] = [];
+    const late: Drain[] = [];
+    for (const drain of this.plan) {
+      const current = steps.at(-1);
+      if (last && comparePlaces(drain, last) <= 0) late.push(drain);
+      else if (current && comparePlaces(drain, current) === 0) current.drains.push(drain);
+      else
+        steps.push({
+          priority: drain.priority,
+          turn: drain.turn,
+          drains: [...late.splice(0), drain],
+        });
+    }
+    return late.length > 0
+      ? [{ priority: last?.priority ?? 0, turn: Turn.Last, drains: late }]
+      : steps;
   }
 }

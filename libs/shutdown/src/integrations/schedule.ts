@@ -1,12 +1,9 @@
-import { Turn } from '../engine/drain.js';
-import { Phase } from '../engine/phase.js';
-import { warnMissingSeam } from '../support/log.js';
+import type { Context, Integration } from '../contract/integration.js';
+import { warnMissing } from '../support/log.js';
 import type { AnyFunction } from '../support/patches.js';
-import { WorkSet } from '../engine/ledger.js';
-import type { Host, Integration } from '../contract/integration.js';
 
 interface Explorer {
-  lookupSchedulers: unknown;
+  readonly explore: unknown;
   /** Private: builds the function that a timer calls for a decorated method. */
   wrapFunctionInTryCatchBlocks(method: AnyFunction, instance: object): AnyFunction;
 }
@@ -26,55 +23,9 @@ interface Registry {
   getTimeout(name: string): NodeJS.Timeout;
 }
 
-/** `@nestjs/schedule`: no tick starts after the signal, and a running one is awaited. */
-export function schedule(host: Host): Integration {
-  const running = new WorkSet();
-  const gated = new WeakSet<AnyFunction>();
-  let registries: Registry[] = [];
-
-  function gate(name: string, tick: AnyFunction): AnyFunction {
-    if (gated.has(tick)) return tick;
-    function gatedTick(this: unknown, ...args: unknown[]): unknown {
-      return host.isStopping
-        ? undefined
-        : running.during({ name }, tick.apply(this, args) as unknown);
-    }
-    gated.add(gatedTick);
-    return gatedTick;
-  }
-
-  return {
-    discover(providers) {
-      registries = providers.instances<Registry>('SchedulerRegistry', 'addCronJob');
-      if (registries.length === 0) return;
-
-      for (const explorer of providers.instances<Explorer>(
-        'ScheduleExplorer',
-        'lookupSchedulers',
-      )) {
-        host.patches.wrap(
-          explorer,
-          'wrapFunctionInTryCatchBlocks',
-          (build) => (method, instance) =>
-            gate(`${instance.constructor.name}.${method.name}`, build(method, instance)),
-        );
-      }
-      for (const registry of registries) {
-        host.patches.wrap(registry, 'addCronJob', (addCronJob) => (name, job) => {
-          if (job._callbacks) job._callbacks = job._callbacks.map((tick) => gate(name, tick));
-          else warnMissingSeam('CronJob._callbacks');
-          addCronJob(name, job);
-        });
-      }
-      host.add({
-        name: 'schedule ticks',
-        priority: Phase.Jobs,
-        turn: Turn.BuiltIn,
-        pending: () => running.names(),
-        run: () => running.idle(),
-      });
-    },
-
+function drainTicks(context: Context, registries: Registry[]): void {
+  const work = context.source({
+    name: 'schedule ticks',
     // The entries stay in the registry, where the app's own hooks may expect them.
     stop() {
       for (const registry of registries) {
@@ -83,5 +34,48 @@ export function schedule(host: Host): Integration {
         registry.getTimeouts().forEach((name) => clearTimeout(registry.getTimeout(name)));
       }
     },
-  };
+  });
+  const track = (name: string, tick: AnyFunction): AnyFunction =>
+    function (this: unknown, ...args: unknown[]): unknown {
+      return context.isStopping
+        ? undefined
+        : work.run({ name }, (): unknown => tick.apply(this, args));
+    };
+
+  const decorated = new WeakSet<AnyFunction>();
+  let hasExplorer = false;
+  context.each<Explorer>({ has: ['wrapFunctionInTryCatchBlocks', 'explore'] }, (explorer) => {
+    hasExplorer = true;
+    // Inside Nest's own wrapper, which would hide that a tick failed.
+    context.wrap(explorer, 'wrapFunctionInTryCatchBlocks', (build) => (method, instance) => {
+      const tick = build(track(`${instance.constructor.name}.${method.name}`, method), instance);
+      decorated.add(tick);
+      return tick;
+    });
+  });
+  if (!hasExplorer) warnMissing("@nestjs/schedule's ScheduleExplorer.wrapFunctionInTryCatchBlocks");
+
+  for (const registry of registries) {
+    context.wrap(registry, 'addCronJob', (addCronJob) => (name, job) => {
+      if (!job._callbacks) warnMissing('CronJob._callbacks');
+      else
+        job._callbacks = job._callbacks.map((tick) =>
+          decorated.has(tick) ? tick : track(name, tick),
+        );
+      addCronJob(name, job);
+    });
+  }
 }
+
+/** `@nestjs/schedule`: no tick starts after the signal, and a running one is awaited. */
+export const schedule: Integration = {
+  name: 'schedule',
+  setup(context) {
+    const registries: Registry[] = [];
+    context.each<Registry>(
+      { has: ['addCronJob', 'getCronJobs', 'getIntervals', 'getTimeouts'] },
+      (one) => registries.push(one),
+    );
+    if (registries.length > 0) drainTicks(context, registries);
+  },
+};

@@ -1,17 +1,20 @@
-import { Turn } from '../engine/drain.js';
-import { Phase } from '../engine/phase.js';
-import { warnMissingSeam } from '../support/log.js';
-import type { Host, Integration } from '../contract/integration.js';
+import type { Context, Integration } from '../contract/integration.js';
+import { INTERRUPTION } from '../support/job-symbols.js';
+import { warnMissing } from '../support/log.js';
 
 type Envelope = [header: unknown, items: [header: { type?: string }, payload: unknown][]];
 
 interface Transport {
-  send(envelope: Envelope): PromiseLike<{ statusCode?: number }>;
+  send(envelope: Envelope): PromiseLike<{ statusCode?: number } | undefined>;
 }
 
 interface Client {
   flush(timeoutMs: number): PromiseLike<boolean>;
   getTransport(): Transport | undefined;
+  getOptions(): { transport?: () => unknown };
+  addEventProcessor(
+    process: (event: object, hint: { originalException?: unknown }) => object | null,
+  ): void;
 }
 
 interface Scope {
@@ -24,8 +27,8 @@ interface Carrier {
   defaultCurrentScope?: Scope;
 }
 
-const FLUSH = 'Sentry flush';
-const FLUSH_CAP_MS = 5_000;
+/** Just over the drain's own cap, which must come first. Sentry takes 0 to mean no timeout. */
+const FLUSH_TIMEOUT_MS = 5_100;
 
 /**
  * The scopes of the SDKs that the app initialised, from the global in which each copy keeps its
@@ -33,69 +36,64 @@ const FLUSH_CAP_MS = 5_000;
  */
 function findScopes(): Scope[] {
   const { __SENTRY__: byVersion } = globalThis as { __SENTRY__?: Record<string, Carrier> };
-  if (byVersion && !('version' in byVersion)) warnMissingSeam('__SENTRY__.version');
   return Object.values(byVersion ?? {})
     .flatMap((carrier) => carrier.acs?.getCurrentScope() ?? carrier.defaultCurrentScope ?? [])
     .filter((scope) => scope.getClient()?.getTransport());
 }
 
-/** Sentry: reports failed drains, and flushes. It never closes, which would drop later events. */
-export function sentry(host: Host): Integration {
-  let isPlanned = false;
-  let capturedSinceFlush = false;
-  let undelivered = 0;
-
-  /** `flush()` is true even when a delivery failed, so the transport is watched. */
-  function countFailures(transport: Transport): void {
-    host.patches.wrap(transport, 'send', (send) => (envelope) => {
-      const sending = send(envelope);
-      if (envelope[1].some(([{ type }]) => type === 'event')) {
-        sending.then(
-          ({ statusCode = 200 } = {}) => statusCode >= 400 && undelivered++,
-          () => undelivered++,
-        );
-      }
-      return sending;
-    });
-  }
-
-  async function flush({ budgetMs }: { budgetMs: number }): Promise<void> {
-    capturedSinceFlush = false;
-    // A timeout of 0 means none. The drain's own timer comes first, as Sentry's can run double.
-    const timeoutMs = Math.ceil(budgetMs) + 100;
-    await Promise.all(findScopes().map(async (scope) => scope.getClient()?.flush(timeoutMs)));
-    const lost = undelivered;
-    undelivered = 0;
-    if (lost > 0) throw new Error(`Sentry refused or never got ${lost} of this shutdown's events`);
-  }
-
-  function plan(): void {
-    if (isPlanned || findScopes().length === 0) return;
-    isPlanned = true;
-    host.add({
-      name: FLUSH,
-      priority: Phase.Telemetry,
-      turn: Turn.Last,
-      timeoutMs: FLUSH_CAP_MS,
-      pending: () => ['an answer from Sentry'],
-      run: flush,
-    });
-  }
-
-  return {
-    discover: plan,
-    stop() {
-      plan();
-      for (const scope of findScopes())
-        countFailures(scope.getClient()?.getTransport() as Transport);
-    },
-    capture(error, drain) {
-      // The flush's own failure is no news that Sentry could be told.
-      if (drain === FLUSH) return;
-      capturedSinceFlush = true;
-      for (const scope of findScopes()) scope.captureException(error);
-    },
-    afterSteps: () =>
-      isPlanned && capturedSinceFlush ? { name: 'Sentry second flush', run: flush } : undefined,
-  };
+function isInterruption(error: unknown, depth = 0): boolean {
+  const thrown = Object(error) as Error;
+  return (
+    INTERRUPTION in thrown ||
+    (depth < 5 && 'cause' in thrown && isInterruption(thrown.cause, depth + 1))
+  );
 }
+
+function adopt(context: Context, client: Client): void {
+  // Sentry captures all that a job's processor throws, and handing a job back is no error.
+  client.addEventProcessor((event, hint) =>
+    isInterruption(hint.originalException) ? null : event,
+  );
+
+  // `flush()` is true even when a delivery failed. Sentry's own transport gives no status for an
+  // event that it dropped, for a rate limit or a full buffer. One of the app's need never give any.
+  const statusIfNone = client.getOptions().transport?.name.includes('NodeTransport') ? 429 : 200;
+  let undelivered = 0;
+  context.wrap(client.getTransport() as Transport, 'send', (send) => (envelope) => {
+    const sending = send(envelope);
+    if (context.isStopping && envelope[1].some(([{ type }]) => type === 'event')) {
+      sending.then(
+        (answer) => (answer?.statusCode ?? statusIfNone) >= 400 && undelivered++,
+        () => undelivered++,
+      );
+    }
+    return sending;
+  });
+
+  context.sink({
+    name: 'Sentry flush',
+    waitsFor: 'an answer from Sentry',
+    onFault: (_name, error) =>
+      findScopes()
+        .find((scope) => scope.getClient() === client)
+        ?.captureException(error),
+    async flush() {
+      await client.flush(FLUSH_TIMEOUT_MS);
+      const lost = undelivered;
+      undelivered = 0;
+      if (lost > 0)
+        throw new Error(`Sentry dropped, refused or never got ${lost} of this shutdown's events`);
+    },
+  });
+}
+
+/** Sentry: reports failed drains, and flushes. It never closes, which would drop later events. */
+export const sentry: Integration = {
+  name: 'sentry',
+  setup(context) {
+    const { __SENTRY__: state } = globalThis as { __SENTRY__?: object };
+    if (state && !('version' in state)) warnMissing('__SENTRY__.version');
+    const clients = (): Client[] => findScopes().map((scope) => scope.getClient() as Client);
+    context.each<Client>({ has: ['flush'], in: clients }, (client) => adopt(context, client));
+  },
+};

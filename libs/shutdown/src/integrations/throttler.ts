@@ -1,18 +1,26 @@
-import type { Host, Integration } from '../contract/integration.js';
-import { redisCloser, type RedisClient } from '../support/redis-client.js';
+import type { Integration } from '../contract/integration.js';
+import { closingRedis, type RedisClient } from '../support/redis-client.js';
+
+interface Storage {
+  readonly redis: RedisClient;
+  readonly increment: unknown;
+  readonly getScriptSrc: unknown;
+}
 
 /**
  * `@nest-lab/throttler-storage-redis` cuts a client of its own without a goodbye, and never
  * closes one that it was given.
  */
-export function throttler(host: Host): Integration {
-  return {
-    discover(providers) {
-      const name = 'ThrottlerStorageRedisService';
-      for (const storage of providers.instances<{ redis: RedisClient }>(name, 'redis')) {
-        host.claimHook(storage, 'onModuleDestroy');
-        host.add(redisCloser('throttler storage', () => [storage.redis]));
-      }
-    },
-  };
-}
+export const throttler: Integration = {
+  name: 'throttler',
+  setup(context) {
+    context.each<Storage>({ has: ['getScriptSrc', 'increment'], needs: ['redis'] }, (storage) =>
+      context.resource({
+        name: 'throttler storage',
+        phase: 'connections',
+        replaces: [[storage, 'onModuleDestroy']],
+        ...closingRedis(() => [storage.redis]),
+      }),
+    );
+  },
+};

@@ -28,7 +28,7 @@ export interface NestApp {
 
 /** An app calls one of these before it does anything else, the first from its constructor. */
 const FIRST_CALLS = ['selectContextModule', 'init', 'enableShutdownHooks', 'close'];
-const MET = Symbol('nestjs-drain.met');
+const ANNOUNCED = Symbol('nestjs-drain.announced');
 
 const watchers = new WeakMap<object, (app: NestApp) => void>();
 const patches = new Patches();
@@ -51,11 +51,28 @@ function announceOnCall(method: string): void {
   const original = Reflect.get(prototype, method) as AnyFunction;
   patches.set(prototype, method, function (this: NestApp, ...args: unknown[]): unknown {
     const onApp = watchers.get(this.container);
-    if (onApp && !(MET in this)) {
-      Object.defineProperty(this, MET, {});
+    if (onApp && !(ANNOUNCED in this)) {
+      Object.defineProperty(this, ANNOUNCED, {});
       onApp(this);
     }
     return original.apply(this, args) as unknown;
+  });
+}
+
+/** A minifier has renamed Nest's classes, and so all others too. */
+export function isMinified(): boolean {
+  return !NestApplicationContext.name.includes('NestApplicationContext');
+}
+
+/** Calls back with the signals that `enableShutdownHooks()` is given. */
+export function onSignalsEnabled(
+  app: NestApp,
+  patches: Patches,
+  callback: (signals: string[]) => void,
+): void {
+  patches.wrap(app, 'listenToShutdownSignals', (listen) => (signals, options) => {
+    listen(signals, options);
+    callback(signals);
   });
 }
 

@@ -1,8 +1,6 @@
-import { within } from '../engine/clock.js';
 import type { NestApp } from './apps.js';
 import type { Patches } from '../support/patches.js';
-
-import { clock } from '../support/clock.js';
+import { within } from '../support/clock.js';
 
 /** After a signal, main.ts usually goes on to init the app. A hybrid app need never do so. */
 const START_CAP_MS = 1_000;
@@ -34,7 +32,7 @@ export class Boot {
 
   /** Resolves when init has ended, well or not, or has not begun after a moment and never will. */
   async awaitEnd(): Promise<void> {
-    if (!(await within(clock, START_CAP_MS, this.ended)) && this.state === 'not started') {
+    if (!(await within(START_CAP_MS, this.ended)) && this.state === 'not started') {
       this.state = 'called off';
       return;
     }

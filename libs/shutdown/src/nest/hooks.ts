@@ -1,28 +1,29 @@
-import type { ModulesContainer } from '@nestjs/core';
-import { hookBudget, HOOKS as PLACE } from '../engine/budget.js';
+import { hookBudget, HOOKS } from '../engine/budget.js';
 import type { Drain } from '../engine/drain.js';
 import type { Runner } from '../engine/runner.js';
-import type { NestChain } from './apps.js';
-import { Patches, type AnyFunction } from '../support/patches.js';
-import { className, listProviders, type Provider } from './providers.js';
 import { clock } from '../support/clock.js';
+import { Patches, type AnyFunction } from '../support/patches.js';
+import type { NestChain } from './apps.js';
+import { className, type Container, type Provider } from './container.js';
 
-const HOOKS = ['onModuleDestroy', 'beforeApplicationShutdown', 'onApplicationShutdown'] as const;
+export const HOOK_NAMES = ['onModuleDestroy', 'beforeApplicationShutdown', 'onApplicationShutdown'];
 /** Servers and transports are closed by now, so a dispose that takes this long is stuck. */
 const DISPOSE_CAP_MS = 5_000;
 
 type RunHook = (drain: Pick<Drain, 'name' | 'run' | 'timeoutMs'>) => Promise<void>;
+type Hooks = Partial<Record<string, (signal?: string) => Promise<void>>>;
 
 /**
  * The `Services` step. Nest itself calls the hooks, so the order is that of the installed
- * version; meanwhile each is shadowed by a wrapper that runs it once, as a drain of its own.
+ * version. Meanwhile each is shadowed by a wrapper that runs it once, as a drain of its own.
  */
 export class NestHooks {
+  isRunning = false;
   private readonly chains: NestChain[] = [];
   private readonly claimed = new Map<object, Set<string>>();
 
   constructor(
-    private readonly modules: ModulesContainer,
+    private readonly container: Container,
     private readonly runner: Runner,
   ) {}
 
@@ -44,14 +45,24 @@ export class NestHooks {
     if (!chain) return;
     const endsAt = clock.now() + budgetMs;
     const runHook: RunHook = (drain) =>
-      this.runner.runNow({ ...PLACE, ...drain }, hookBudget(endsAt - clock.now()));
+      this.runner.runNow({ ...HOOKS, ...drain }, hookBudget(endsAt - clock.now()));
 
     const patches = new Patches();
+    const lazy: Hooks[] = [];
+    // Nest skips lazily loaded modules. They depend on the others, so they go first.
+    const callLazy = async (hook: string, ...args: [string?]): Promise<void> => {
+      for (const hooks of lazy) await hooks[hook]?.(...args);
+    };
+    this.isRunning = true;
     try {
-      for (const provider of listProviders(this.modules)) {
-        if (!provider.requestScoped) this.shadow(provider, runHook, patches);
+      for (const provider of this.container.providers()) {
+        if (provider.requestScoped) continue;
+        const hooks = this.shadow(provider, runHook, patches);
+        if (provider.isLazy) lazy.unshift(hooks);
       }
+      await callLazy('onModuleDestroy');
       await chain.callDestroyHook();
+      await callLazy('beforeApplicationShutdown', signal);
       await chain.callBeforeShutdownHook(signal);
       beforeDispose();
       await runHook({
@@ -61,41 +72,34 @@ export class NestHooks {
           for (const app of this.chains) await app.dispose();
         },
       });
+      await callLazy('onApplicationShutdown', signal);
       await chain.callShutdownHook(signal);
     } finally {
+      this.isRunning = false;
       patches.restore();
     }
   }
 
-  private shadow(provider: Provider, runHook: RunHook, patches: Patches): void {
+  private shadow(provider: Provider, runHook: RunHook, patches: Patches): Hooks {
     const { instance } = provider;
+    const hooks: Hooks = {};
     let target = instance;
-    for (const hook of HOOKS) {
+    for (const hook of HOOK_NAMES) {
       const original = Reflect.get(instance, hook) as AnyFunction | undefined;
       if (typeof original !== 'function') continue;
 
       let called = this.claimed.get(instance)?.has(hook) ?? false;
       let result = Promise.resolve();
-      const once = (...args: unknown[]): Promise<void> => {
+      const once = (hooks[hook] = (...args: unknown[]): Promise<void> => {
         if (called) return result;
         called = true;
         const name = `${className(provider)}.${hook}`;
         return (result = runHook({ name, run: (): unknown => original.apply(instance, args) }));
-      };
+      });
       if (patches.set(target, hook, once)) continue;
-      target = this.standIn(instance, patches);
+      target = this.container.standInFor(instance, patches);
       patches.set(target, hook, once);
     }
-  }
-
-  /** A frozen value cannot be shadowed, so Nest is handed an object that inherits from it. */
-  private standIn(frozen: object, patches: Patches): object {
-    const standIn = Object.create(frozen) as object;
-    for (const { providers } of this.modules.values()) {
-      for (const wrapper of providers.values()) {
-        if (wrapper.instance === frozen) patches.set(wrapper, 'instance', standIn);
-      }
-    }
-    return standIn;
+    return hooks;
   }
 }

@@ -73,3 +73,9 @@ export function readText(where: string, field: string, value: unknown): string |
   if (typeof value === 'string') return value.trim() || undefined;
   throw new Error(`${where}: ${field} (${show(value)}) is not text. Give a string.`);
 }
+
+/** Nothing drains in so few milliseconds, so seconds were likely meant. Returns the warning. */
+export function secondsHint(field: string, ms: number | undefined): string | undefined {
+  if (!ms || ms > 60) return undefined;
+  return `${field} (${ms}) is in milliseconds. For ${ms} seconds, write ${ms * 1_000}.`;
+}

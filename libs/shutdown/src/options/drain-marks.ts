@@ -16,6 +16,6 @@ export function markDrain(
   Reflect.defineMetadata(KEY, new Map(inherited).set(method, options), prototype);
 }
 
-export function marksOf(instance: object): Marks | undefined {
-  return Reflect.getMetadata(KEY, instance) as Marks | undefined;
+export function marksOf(prototype: object): Marks | undefined {
+  return Reflect.getMetadata(KEY, prototype) as Marks | undefined;
 }

@@ -11,7 +11,7 @@ export function checkDrainOptions(where: string, priority: unknown, rest: unknow
   if (typeof priority !== 'number' || !(priority >= 0 && priority <= Phase.Database)) {
     throw new Error(
       `${where}: priority (${show(priority)}) is out of range. ` +
-        `Give a number from 0 to Phase.Database (${Phase.Database}), such as Phase.Jobs + 10.`,
+        `Give a number from 0 to Phase.Database (${Phase.Database}), such as Phase.Sockets + 10.`,
     );
   }
   const { name, timeoutMs } = checkKeys(where, 'option', rest, ['name', 'timeoutMs']);

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import type { Timing } from '../engine/budget.js';
-import type { ShutdownOptions } from '../shutdown.options.js';
+import type { ShutdownOptions } from './shutdown-options.js';
 import { checkKeys, readFiniteMs, readMs, readText, show } from './checks.js';
 import { resolveTiming } from './timing.js';
 
@@ -17,6 +17,7 @@ const OPTIONS = [
   'pidFile',
   'onReport',
   'reportFile',
+  'disable',
 ] satisfies (keyof ShutdownOptions)[];
 
 /** The options, checked, with the environment and the defaults applied. */
@@ -31,6 +32,11 @@ export interface Settings extends Timing, Pick<ShutdownOptions, 'shutdownOnUncau
 
 export function resolveSettings(given: unknown, env: NodeJS.ProcessEnv): Settings {
   const options = checkKeys(WHERE, 'option', given, OPTIONS);
+  if (options.disable !== undefined) {
+    throw new Error(
+      `${WHERE}: disable is needed before the factory runs. Move it beside useFactory in forRootAsync.`,
+    );
+  }
   const { exemptPaths = [], shutdownOnUncaught = false, onReport } = options;
   if (!Array.isArray(exemptPaths)) refuse('exemptPaths', exemptPaths, "a list, like ['/livez']");
   if (!['boolean', 'function'].includes(typeof shutdownOnUncaught)) {
@@ -52,6 +58,21 @@ export function resolveSettings(given: unknown, env: NodeJS.ProcessEnv): Setting
     pidFile: readFile('pidFile', options.pidFile),
     reportFile: readFile('SHUTDOWN_REPORT_FILE', env.SHUTDOWN_REPORT_FILE) ?? reportFile,
   };
+}
+
+/** Accepts a library's name as its package spells it, such as `@nestjs/schedule` or `TypeORM`. */
+export function readDisabled(given: unknown = [], known: readonly string[]): Set<string> {
+  if (!Array.isArray(given)) refuse('disable', given, "a list, like ['typeorm']");
+  const names = given.map((value: unknown) => {
+    const name = readText(WHERE, 'disable', value)
+      ?.toLowerCase()
+      .replace(/^@nestjs\//, '');
+    if (name === undefined || known.includes(name)) return name;
+    throw new Error(
+      `${WHERE}: disable has the unknown name ${show(value)}. Use any of: ${known.join(', ')}.`,
+    );
+  });
+  return new Set(names.filter((name) => name !== undefined));
 }
 
 function refuse(field: string, value: unknown, wanted: string): never {

@@ -1,8 +1,7 @@
-import { within } from '../engine/clock.js';
 import { describeError } from '../engine/report.js';
 import { acrossCopies } from '../support/across-copies.js';
 import { log } from '../support/log.js';
-import { clock } from '../support/clock.js';
+import { clock, within } from '../support/clock.js';
 
 /** An app, as the process sees it. Other copies of this package rely on this shape. */
 export interface Member {
@@ -12,6 +11,7 @@ export interface Member {
   readonly killAt: number;
   /** The process is going down with the drain unfinished. Synchronous. */
   abandon(cause: string): void;
+  /** Returns the work that still runs to where it came from. Other releases call it by this name. */
   lastAct(): Promise<unknown>;
   /** Gives up the pid file, the listeners and the patches. */
   release(): void;
@@ -25,7 +25,7 @@ export interface Cause {
   failed?: boolean;
 }
 
-const LAST_ACT_CAP_MS = 1_000;
+const REQUEUE_CAP_MS = 1_000;
 
 /**
  * The end of the process: every app in it drains, and it exits after the last one, with the
@@ -76,10 +76,11 @@ class Ending {
     for (const drained of this.drains.values()) if (!(await drained)) cause.failed = true;
 
     // The logs go first, since a job that was handed back runs twice until the exit.
-    await within(clock, finalCap(this.killAt, 5_000), flushLogs());
-    const acts = [...this.members].map((member) => member.lastAct());
-    await within(clock, finalCap(this.killAt, LAST_ACT_CAP_MS), Promise.all(acts)).catch(
-      (error: unknown) => log.error(`The last act failed: ${describeError(error).message}`),
+    await within(finalCap(this.killAt, 5_000), flushLogs());
+    const requeued = [...this.members].map((member) => member.lastAct());
+    await within(finalCap(this.killAt, REQUEUE_CAP_MS), Promise.all(requeued)).catch(
+      (error: unknown) =>
+        log.error(`Running work could not be returned: ${describeError(error).message}`),
     );
 
     this.cancelWatchdog?.();
@@ -95,7 +96,7 @@ function exit(failed = false): never {
   process.exit(Number(process.exitCode) || (failed ? 1 : 0));
 }
 
-/** After the last step, each act may use half of the time left before the watchdog. */
+/** After the last step, each task may use half of the time left before the watchdog. */
 export function finalCap(killAt: number, capMs: number): number {
   return Math.min(capMs, (killAt - clock.now()) / 2);
 }

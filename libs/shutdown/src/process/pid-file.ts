@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import * as fs from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { basename, dirname, join } from 'node:path';
+import { log } from '../support/log.js';
 import { prepareFile } from './prepare-file.js';
 
 /** O_EXLOCK on macOS and the BSDs, which Node does not name. */
@@ -31,9 +32,17 @@ export async function takePidFile(path: string): Promise<() => void> {
   }
   fs.writeFileSync(path, `${process.pid}\n`);
   return () => {
-    // In watch mode, the next process has taken the file by now.
-    if (holderOf(path) === process.pid) fs.rmSync(path, { force: true });
-    unlock();
+    try {
+      // In watch mode, the next process has taken the file by now.
+      if (holderOf(path) !== process.pid) return;
+      // Emptied first, since a file can be writable in a folder that is not.
+      fs.truncateSync(path);
+      fs.rmSync(path);
+    } catch (error) {
+      log.warn(`pidFile stays, which blocks no later start: ${(error as Error).message}`);
+    } finally {
+      unlock();
+    }
   };
 }
 

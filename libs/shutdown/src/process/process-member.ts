@@ -1,18 +1,23 @@
 import { describeError, type ShutdownReport } from '../engine/report.js';
-import type { Host, Integration } from '../contract/integration.js';
+import type { Settings } from '../options/settings.js';
 import { log } from '../support/log.js';
-import type { ShutdownRun } from '../app/shutdown-run.js';
+import type { Patches } from '../support/patches.js';
 import { ending, type Member } from './ending.js';
 import { takePidFile } from './pid-file.js';
 import { prepareFile } from './prepare-file.js';
 import { Signals } from './signals.js';
 import { catchUncaught, ignoreBrokenOutput } from './uncaught.js';
 
-export interface Drainable extends Pick<Host, 'settings' | 'patches' | 'capture'> {
-  readonly integrations: readonly Integration[];
+/** An app, as far as the process needs to know it. */
+export interface Drainable {
+  readonly settings: Settings;
+  readonly patches: Patches;
   readonly finished: Promise<ShutdownReport>;
-  readonly run?: ShutdownRun;
-  begin(reason: string, signal?: string): ShutdownRun;
+  /** Set once its shutdown has begun. */
+  readonly run?: { readonly killAt: number; abandon(cause: string): void };
+  begin(reason: string, signal?: string): void;
+  fault(name: string, error: unknown): void;
+  requeueRunningWork(): Promise<unknown>;
 }
 
 /** All that one app holds of the process: signals, uncaught errors, the pid file and the exit. */
@@ -70,7 +75,7 @@ export class ProcessMember implements Member {
   }
 
   lastAct(): Promise<unknown> {
-    return Promise.all(this.app.integrations.flatMap((one) => one.lastAct?.() ?? []));
+    return this.app.requeueRunningWork();
   }
 
   release(): void {
@@ -87,7 +92,7 @@ export class ProcessMember implements Member {
     ignoreBrokenOutput(this.app.patches);
     catchUncaught(this.app.patches, (error, event) => {
       this.exit(event, true);
-      this.app.run?.recordError(event, error);
+      this.app.fault(event, error);
       const { shutdownOnUncaught: callback } = this.app.settings;
       if (typeof callback !== 'function') return;
       new Promise((resolve) => resolve(callback(error))).catch((thrown: unknown) =>

@@ -17,10 +17,25 @@ export interface CursorCheckpoint {
 /** Stored as JSON. Every later release must read what this one writes: see docs/jobs.md. */
 export type Checkpoint = ListCheckpoint | CursorCheckpoint;
 
-export interface CheckpointStore {
-  load(): Promise<string | undefined>;
-  /** Resolves to false, and writes nothing, if this run no longer holds the job's lock. */
-  save(json: string): Promise<boolean>;
+/** Returns the checkpoint, unless it is damaged or of a version that this release does not know. */
+export function parseCheckpoint(json: string): Checkpoint | undefined {
+  let saved: Partial<Record<keyof ListCheckpoint | 'cursor', unknown>>;
+  try {
+    saved = Object(JSON.parse(json)) as typeof saved;
+  } catch {
+    return undefined;
+  }
+  const { version, kind, next, pending } = saved;
+  const isIndex = (value: unknown): value is number =>
+    Number.isInteger(value) && Number(value) >= 0;
+  const isWhole =
+    kind === 'cursor'
+      ? 'cursor' in saved
+      : kind === 'list' &&
+        isIndex(next) &&
+        Array.isArray(pending) &&
+        pending.every((one) => isIndex(one) && one < next);
+  return version === 1 && isWhole ? (saved as Checkpoint) : undefined;
 }
 
 /** Throws, naming the part, for a cursor that would not come back from JSON as it went in. */

@@ -29,7 +29,7 @@ export async function forEachItem<T>(run: Resumption, plan: ForEachPlan<T>): Pro
   const { items, handler, concurrency, checkpointEvery } = plan;
   const hash = hashOf(items);
   let saved = await run.load('list');
-  if (saved && saved.hash !== hash) {
+  if (saved && (saved.hash !== hash || saved.next > items.length)) {
     log.warn(`The items of ${run.name} differ from those of its checkpoint, so it starts over`);
     saved = undefined;
   }

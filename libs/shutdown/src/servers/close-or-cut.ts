@@ -1,7 +1,5 @@
 import type { EventEmitter } from 'node:events';
-import { within } from '../engine/clock.js';
-import { clock } from '../support/clock.js';
-import { CLOSE_CAP_MS } from '../contract/integration.js';
+import { CLOSE_CAP_MS, within } from '../support/clock.js';
 
 /** Gives the connections a moment to close, and then calls `cut` for those that have not. */
 export async function closeOrCut<T extends EventEmitter>(
@@ -16,6 +14,6 @@ export async function closeOrCut<T extends EventEmitter>(
     await closed;
     open.delete(connection);
   });
-  await within(clock, CLOSE_CAP_MS, Promise.all(closing));
+  await within(CLOSE_CAP_MS, Promise.all(closing));
   open.forEach(cut);
 }

@@ -1,50 +1,62 @@
 import { Turn } from '../engine/drain.js';
 import { Phase } from '../engine/phase.js';
-import { WorkSet } from '../engine/ledger.js';
 import { exitCodeOf, isCtrlC } from '../process/signals.js';
-import type { Host, Integration } from '../contract/integration.js';
+import type { Server } from './server.js';
 
-/** Commander's `Command`. */
-interface Program {
-  parseAsync(...args: unknown[]): Promise<unknown>;
+/** nest-commander's service that runs the program. Commands in an HTTP app come without one. */
+interface CommandRunner {
+  readonly run: unknown;
+  readonly setUpCommander: unknown;
+  /** Private. `parseAsync` is Commander's public way to run a command. */
+  readonly commander: { parseAsync(...args: unknown[]): Promise<unknown> };
 }
 
 /** nest-commander: a signal waits for the running command, and one that is cut never exits 0. */
-export function nestCommander(host: Host): Integration {
-  function adopt(program: Program): void {
-    const running = new WorkSet();
-    let hasStarted = false;
-    host.patches.wrap(program, 'parseAsync', (parseAsync) => async (...args) => {
-      hasStarted = true;
-      try {
-        return await running.during({ name: 'the command' }, parseAsync(...args));
-      } catch (error) {
-        // nest-commander only prints it.
-        host.fail('command', error);
-        throw error;
-      }
-    });
-    host.add({
-      name: 'command',
-      priority: Phase.Jobs,
-      turn: Turn.BuiltIn,
-      pending: () => running.names(),
-      run() {
-        // A command may await `app.close()` itself.
-        if (!host.isEnding) return undefined;
-        if (!hasStarted) throw new Error('The shutdown came before the command could start');
-        if (running.size === 0 || !isCtrlC(host.reason)) return running.idle();
-        process.exitCode = exitCodeOf('SIGINT');
-        throw new Error('It was interrupted by Ctrl+C');
+export const nestCommander: Server = {
+  names: ['nest-commander'],
+  create(core) {
+    let isFound = false;
+    return {
+      bringsWork: () => isFound,
+      setup(context) {
+        if (core.disabled.has('nest-commander')) return;
+        context.each<CommandRunner>(
+          { has: ['setUpCommander', 'run'], needs: ['commander'] },
+          ({ commander }) => {
+            const work = core.addWork();
+            let hasStarted = false;
+            isFound = true;
+            context.wrap(commander, 'parseAsync', (parseAsync) => async (...args) => {
+              hasStarted = true;
+              const end = work.begin({ name: 'the command' });
+              try {
+                return await parseAsync(...args);
+              } catch (error) {
+                // nest-commander only prints it.
+                context.fault('command', error);
+                throw error;
+              } finally {
+                end();
+              }
+            });
+            work.awaitIn({
+              name: 'command',
+              priority: Phase.Jobs,
+              turn: Turn.BuiltIn,
+              run(settled) {
+                const isInterrupted = isCtrlC(core.reason) && work.pending().length > 0;
+                // Without a signal, it may be the command itself that awaits `app.close()`.
+                if (isInterrupted || !core.isEnding) work.group.abandon();
+                if (core.isEnding && !hasStarted)
+                  throw new Error('The shutdown came before it could start');
+                if (!isInterrupted) return settled();
+                process.exitCode = exitCodeOf('SIGINT');
+                throw new Error('It was interrupted by Ctrl+C');
+              },
+            });
+          },
+        );
       },
-    });
-  }
-
-  return {
-    discover(providers) {
-      type Runner = { commander: Program };
-      for (const { commander } of providers.instances<Runner>('CommandRunnerService', 'commander'))
-        adopt(commander);
-    },
-  };
-}
+    };
+  },
+};

@@ -1,9 +1,24 @@
-import type { CheckpointStore } from '../resumable/checkpoint.js';
+// `Symbol.for`, since a job or an error may meet another copy of this package, or the test kit.
+import type { CheckpointStore, StopReason } from '../contract/job-store.js';
 
-/** Under this key a job of the test kit brings its own store, and its own shutdown. */
-export const TEST_SEAT = Symbol.for('nestjs-drain.test-seat');
+/** On a job whose worker is drained. */
+export const JOB_RUN = Symbol.for('nestjs-drain.job-run');
 
-export interface TestSeat {
+export interface StoppableRun {
+  /**
+   * Set by `ResumableJobs`. Whatever the processor then returns or throws, the job goes back to
+   * its queue, or is left to its new owner.
+   */
+  verdict?: StopReason;
+}
+
+/** On a job of the test kit, which brings its own store and its own shutdown. */
+export const TEST_SETUP = Symbol.for('nestjs-drain.test-seat');
+
+export interface TestSetup {
   readonly store: CheckpointStore;
   readonly stopSignal: AbortSignal;
 }
+
+/** On the error that only stops a resumable job, so that an error tracker can leave it out. */
+export const INTERRUPTION = Symbol.for('nestjs-drain.interruption');

@@ -10,6 +10,14 @@ function oneLine(text: string): string {
   );
 }
 
+/** A stack repeats its error's message, so only its frames may start a line. */
+function escapeStack(stack: string): string {
+  return stack
+    .split(/\n(?= {4}at )/)
+    .map(oneLine)
+    .join('\n');
+}
+
 /** An app may end its logger in a hook. The shutdown goes on, and its lines go to stderr. */
 function write(level: 'log' | 'warn' | 'error', text: string, ...stack: string[]): void {
   const line = oneLine(text);
@@ -25,7 +33,7 @@ export const log = {
   warn: (text: string): void => write('warn', text),
   error(text: string, cause?: unknown): void {
     const { stack } = Object(cause) as Partial<Error>;
-    if (typeof stack === 'string') write('error', text, stack);
+    if (typeof stack === 'string') write('error', text, escapeStack(stack));
     else write('error', text);
   },
   /** Writes the lines that `bufferLogs` still holds. */
@@ -38,10 +46,10 @@ export const log = {
   },
 };
 
-/** For an undocumented part of a peer that is not where this library expects it. */
-export function warnMissingSeam(seam: string): void {
+/** For a private member of another library that is not where this package expects it. */
+export function warnMissing(member: string, version?: string): void {
   log.warn(
-    `${seam} is missing, so what depends on it will not be drained. ` +
+    `${member} is missing${version ? ` in version ${version}` : ''}, so what depends on it will not be drained. ` +
       'Check the installed version against docs/compatibility.md of nestjs-drain.',
   );
 }

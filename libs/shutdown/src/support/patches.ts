@@ -1,10 +1,8 @@
 import type { EventEmitter } from 'node:events';
-import { warnMissingSeam } from './log.js';
+import { warnMissing } from './log.js';
 
 // eslint-disable-next-line @typescript-eslint/no-explicit-any -- the only type that every function fits
 export type AnyFunction = (...args: any[]) => any;
-
-type MethodOf<T> = { [K in keyof T]-?: NonNullable<T[K]> extends AnyFunction ? K : never }[keyof T];
 
 /** Changes to objects that belong to others, kept so that `app.close()` can undo them all. */
 export class Patches {
@@ -25,18 +23,19 @@ export class Patches {
     return true;
   }
 
-  /** Shadows a method with what `make` builds from the bound original; warns if there is none. */
-  wrap<T extends object, K extends MethodOf<T> & string>(
+  /** Shadows a method with what `make` builds from the bound original. Warns if there is none. */
+  wrap<T extends object, K extends keyof T & string>(
     target: T,
     key: K,
     make: (original: NonNullable<T[K]>) => NonNullable<T[K]>,
   ): boolean {
     const original = target[key];
     if (typeof original !== 'function') {
-      warnMissingSeam(`${target.constructor.name}.${key}`);
+      warnMissing(`${target.constructor.name}.${key}`);
       return false;
     }
-    return this.set(target, key, make(original.bind(target) as NonNullable<T[K]>));
+    const wrapper = make(original.bind(target) as NonNullable<T[K]>) as AnyFunction;
+    return this.set(target, key, impersonate(original as AnyFunction, wrapper));
   }
 
   listen(emitter: EventEmitter, event: string, listener: AnyFunction): void {

@@ -1,8 +1,6 @@
-import { Turn, type Drain } from '../engine/drain.js';
-import { Phase } from '../engine/phase.js';
-import { CLOSE_CAP_MS } from '../contract/integration.js';
+import type { Closable } from '../contract/integration.js';
 
-/** An ioredis or node-redis client. */
+/** An ioredis or node-redis client, or a cluster of either. */
 export interface RedisClient {
   readonly status?: string;
   readonly isOpen?: boolean;
@@ -18,44 +16,48 @@ interface CommandQueue {
   toArray(): { command: { promise: Promise<unknown> } }[];
 }
 
+export const REDIS_ANSWER = 'an answer from Redis';
+
 /**
- * This rejects the client's open commands. Socket.io's adapter awaits none of its own, so they are
+ * Closing rejects the client's open commands. A library may await none of its own, so they are
  * marked as handled, or they would end the process. Whoever does await one still gets its error.
  */
-async function disconnect(client: RedisClient): Promise<void> {
+function expectRejections(client: RedisClient): void {
   for (const queue of [client.offlineQueue, client.commandQueue]) {
     for (const { command } of queue?.toArray() ?? []) command.promise.catch(() => undefined);
   }
-  await client.disconnect();
 }
 
-const closing = new WeakMap<RedisClient, Promise<void>>();
+export function cutRedis(client: RedisClient): void {
+  expectRejections(client);
+  // node-redis throws or rejects if it has closed already.
+  new Promise((resolve) => resolve(client.disconnect())).catch(() => undefined);
+}
 
-/**
- * Quits a client, once however many share it, and cuts the connection when `signal` aborts.
- */
-export function closeRedis(client: RedisClient, signal: AbortSignal): Promise<void> {
-  const close = async (): Promise<void> => {
+const quitting = new WeakMap<RedisClient, Promise<void>>();
+
+/** Quits a client, once however many share it. */
+export function quitRedis(client: RedisClient): Promise<void> {
+  const quit = async (): Promise<void> => {
     if (client.status === 'end' || client.isOpen === false) return;
-    const cut = (): void => void disconnect(client).catch(() => undefined);
-    signal.addEventListener('abort', cut);
     // In its handshake, ioredis 5 would send QUIT ahead of the commands that wait, and lose them.
     if (client.status === 'connect')
       await new Promise<void>((resolve) => client.once('ready', resolve).once('close', resolve));
+    expectRejections(client);
     // It rejects when the app has closed the client a moment before.
-    await client.quit().catch(cut);
+    await client.quit().catch(() => cutRedis(client));
   };
-  if (!closing.has(client)) closing.set(client, close());
-  return closing.get(client) as Promise<void>;
+  if (!quitting.has(client)) quitting.set(client, quit());
+  return quitting.get(client) as Promise<void>;
 }
 
-export function redisCloser(name: string, clients: () => RedisClient[]): Drain {
+/** How to close some clients, for a resource or a transport. */
+export function closingRedis(
+  clients: () => RedisClient[],
+): Required<Pick<Closable, 'close' | 'cut' | 'waitsFor'>> {
   return {
-    name,
-    priority: Phase.Connections,
-    turn: Turn.BuiltIn,
-    timeoutMs: CLOSE_CAP_MS,
-    pending: () => ['an answer from Redis'],
-    run: ({ signal }) => Promise.all(clients().map((client) => closeRedis(client, signal))),
+    waitsFor: REDIS_ANSWER,
+    close: () => Promise.all(clients().map(quitRedis)),
+    cut: () => clients().forEach(cutRedis),
   };
 }

@@ -1,198 +1,188 @@
-import { giveUpAfter } from '../../engine/budget.js';
-import { within } from '../../engine/clock.js';
-import { Overrun } from '../../engine/drain.js';
-import { describeError } from '../../engine/report.js';
+import type { Context, Unit, Work } from '../../contract/integration.js';
+import { JOB_RUN, type StoppableRun } from '../../support/job-symbols.js';
 import { log } from '../../support/log.js';
-import { clock } from '../../support/clock.js';
-import { WorkSet } from '../../engine/ledger.js';
-import { LAST_DELIVERY_CAP_MS, type Host } from '../../contract/integration.js';
-import {
-  cutConnections,
-  dropErrorsAfterClose,
-  versionWithoutHandBack,
-  waitingError,
-  type Job,
-  type Worker,
-} from './internals.js';
-import { JOB_RUN, type JobRun } from './job-run.js';
+import * as bullmq from './internals.js';
+import type { Job, Worker } from './internals.js';
 
-/** A processor that throws one of these has moved its job itself. */
-const MOVED = ['DelayedError', 'WaitingError', 'WaitingChildrenError', 'RateLimitError'];
+interface JobRun extends Unit, StoppableRun {
+  readonly token: string;
+  load(): Job | Promise<Job | undefined>;
+  /** The state that BullMQ has yet to store for it. */
+  unstored?: string;
+  /** Whether its processor ended by throwing. */
+  hasFailed?: boolean;
+  /** The one attempt to return it to its queue. */
+  handingBack?: Promise<unknown>;
+}
 
-/** One BullMQ worker through a shutdown: stop fetching, wait, give up, hand back, close. */
+const runOf = (job: Job): JobRun | undefined => (job as { [JOB_RUN]?: JobRun })[JOB_RUN];
+
+/** One BullMQ worker through a shutdown: stop fetching, give up, hand back, close. */
 export class DrainedWorker {
-  private readonly running = new WorkSet<JobRun>();
-  /** Jobs that the deadline cut short. */
-  private readonly cutShort = new Set<string>();
-  private hasGivenUp = false;
-  private isAwaited = true;
-  private finishedFetching: Promise<unknown> = Promise.resolve();
-  private closing?: Promise<void>;
-  private allowClose?: () => void;
+  private running = 0;
+  private closing?: ReturnType<typeof bullmq.beginClose>;
+  private exiting?: Promise<unknown>;
+  private readonly seesAllJobs: boolean;
 
   constructor(
     private readonly worker: Worker,
-    private readonly host: Host,
+    private readonly work: Work,
+    private readonly context: Context,
+    /** Whether it was built a moment ago, and so has no job yet. */
+    isNew: boolean,
   ) {
-    host.patches.wrap(worker, 'processJob', (processJob) => (job, token, ...rest) => {
-      const run = this.runOf(job, token);
-      if (this.closing && !this.runsLateJobs) return this.returnUnstarted(run);
-      Reflect.set(job, JOB_RUN, run);
-      this.running.add(run);
-      const processing = processJob(job, token, ...rest);
-      const end = (): void => this.running.delete(run);
-      processing.then(end, end);
-      return processing;
+    bullmq.hookJobs(worker, context, {
+      process: (job, token, next) => {
+        const run = this.newRun(job.id, token, () => job);
+        if (this.closing && !this.runsLateJobs) return this.returnUnstarted(run);
+        Reflect.set(job, JOB_RUN, run);
+        const end = this.begin(run);
+        const processing = next();
+        processing.then(end, end);
+        return processing;
+      },
+      call: (job, next) => this.call(runOf(job), next),
+      stored(job, state) {
+        const run = runOf(job);
+        if (run?.unstored === state) run.unstored = undefined;
+      },
     });
-    host.patches.wrap(worker, 'callProcessJob', (callProcessJob) => async (job, token, signal) => {
-      const run = (job as Job & { [JOB_RUN]?: JobRun })[JOB_RUN];
-      if (!run) return callProcessJob(job, token, signal);
-
-      let result: unknown;
-      try {
-        result = await callProcessJob(job, token, signal);
-      } catch (error) {
-        if (!run.verdict) return this.onError(run, error);
-      }
-      if (run.verdict === 'lock lost') throw waitingError(`${run.name} has another owner`);
-      return run.verdict ? this.handBack(run) : result;
+    this.seesAllJobs =
+      isNew ||
+      bullmq.hookEarlierJobs(worker, context, (earlier) => {
+        const run = this.newRun(earlier.id, earlier.token, () => earlier.load());
+        const end = this.begin(run);
+        return async (job, store, thrown) => {
+          Reflect.set(job, JOB_RUN, run);
+          try {
+            return (await this.isHandedBack(run, thrown)) ? undefined : await store();
+          } finally {
+            end();
+          }
+        };
+      });
+    work.signal.addEventListener('abort', () => {
+      if (this.mayRerun) worker.cancelAllJobs?.('The shutdown deadline has come');
     });
   }
 
   /** A worker that allows no stall is one whose owner wants no second run of a job. */
   private get mayRerun(): boolean {
-    return this.worker.opts.maxStalledCount !== 0 && !versionWithoutHandBack(this.worker);
+    return this.worker.opts.maxStalledCount !== 0 && !bullmq.versionWithoutHandBack(this.worker);
   }
 
   /**
    * A fetch that was under way at the signal can still bring a job, which goes back unstarted.
-   * Where that would count as one of its allowed starts, it runs, if anything will wait for it.
+   * Where that would count as one of its allowed starts, it runs, if there is still time.
    */
   private get runsLateJobs(): boolean {
-    return this.isAwaited && Boolean(this.worker.opts.maxStartedAttempts);
+    return Boolean(this.worker.opts.maxStartedAttempts) && !this.work.signal.aborted;
   }
 
-  /** A worker that is a provider starts before init, so BullMQ may know of a job that we do not. */
-  private get isBusy(): boolean {
-    return this.running.size > 0 || Boolean(this.worker.lockManager?.getActiveJobCount());
-  }
-
-  pending(): string[] {
-    return [...new Set([...this.cutShort, ...this.running.names()])];
-  }
-
-  /**
-   * `close()` is the one call that stops fetching at once and for good. It is held between its
-   * wait for the jobs and its closing of the connection, which event handlers still need.
-   */
-  stopFetching(): void {
-    if (this.closing) return;
-    const { worker } = this;
-    const { patches } = this.host;
-    const allowed = new Promise<void>((resolve) => (this.allowClose = resolve));
-    const jobsDone = (): Promise<void> => this.running.idle();
-    const finished = new Promise<void>((resolve) => {
-      const isHeld = patches.wrap(
-        worker,
-        'whenCurrentJobsFinished',
-        (wait) => async (reconnect) => {
-          // Only close() passes false. The other caller is the app's own pause().
-          if (reconnect !== false) return jobsDone();
-          await wait(false).finally(resolve);
-          await allowed;
-        },
-      );
-      if (!isHeld) resolve();
-    });
-    // Some versions leave their loop at once, and would drop such a job with its lock held.
-    patches.wrap(worker, 'nextJobFromJobData', (build) => async (...args) => {
-      const job = await build(...args);
-      if (!job?.token || this.runsLateJobs) return job;
-      return this.returnUnstarted(this.runOf(job, job.token));
-    });
-    dropErrorsAfterClose(worker);
-    // In BullMQ 5, a stall check that ends after the close sets its timer, which holds the process.
-    worker.once('closed', () => (worker.opts.stalledInterval = 0));
-    this.closing = worker.close();
-    this.finishedFetching = Promise.race([finished, this.closing]);
-    // A hook that closes the worker itself would otherwise wait for a later step, and so for good.
-    patches.set(worker, 'close', jobsDone);
-  }
-
-  async awaitJobs(budgetMs: number, timeUp: AbortSignal): Promise<void> {
-    this.stopFetching();
-    const cancel = clock.after(giveUpAfter(budgetMs), () => this.giveUp());
-    timeUp.onabort = () => (this.isAwaited = false);
-    do {
-      await this.running.idle();
-      await within(clock, Math.min(LAST_DELIVERY_CAP_MS, budgetMs / 2), this.finishedFetching);
-    } while (this.isAwaited && this.isBusy);
-    cancel();
-    this.isAwaited = false;
-    if (this.cutShort.size > 0) throw new Overrun(this.pending());
-  }
-
-  /** Aborts the jobs' signals. From now on, a job that throws goes back to its queue. */
-  giveUp(): void {
-    if (this.hasGivenUp) return;
-    this.hasGivenUp = true;
-    if (!this.mayRerun) return;
-    // Jobs have a signal from BullMQ 5.64 on.
-    this.worker.cancelAllJobs?.('The shutdown deadline has come');
+  stop(): Promise<unknown> {
+    const { stopped } = (this.closing ??= bullmq.beginClose(this.worker, this.context, {
+      jobsDone: () => this.work.settled(),
+      lateJob: async (job) =>
+        this.runsLateJobs
+          ? job
+          : this.returnUnstarted(this.newRun(job.id, String(job.token), () => job)),
+      notStored: (job, error) => this.context.fault(`${this.worker.name} job ${job.id}`, error),
+    }));
+    return this.seesAllJobs
+      ? stopped
+      : this.work.run({ name: `jobs of ${this.worker.name}` }, () => stopped);
   }
 
   /** A worker with a job still running stays open and renews its lock, and closes when it ends. */
-  async close(timeUp: AbortSignal): Promise<void> {
-    this.stopFetching();
-    this.allowClose?.();
-    if (this.isBusy) return;
-    timeUp.onabort = () => cutConnections(this.worker);
-    await this.closing;
+  close(): Promise<void> | undefined {
+    const closed = this.closing?.finish();
+    return this.running > 0 ? undefined : closed;
   }
 
-  /** The process is about to end, so jobs that ignored the deadline can run elsewhere at once. */
-  async returnRunningJobs(): Promise<void> {
-    const runs = this.running.values();
-    if (runs.length === 0) return;
-    // The app may have shared its connection with the worker, and closed it by now.
-    const { connection } = this.worker.opts;
-    await connection?.ping?.().catch(() => connection.connect?.());
-    const children = Object.values(this.worker.childPool?.retained ?? {});
-    await Promise.all(children.map((child) => child.kill('SIGKILL')));
-    if (this.mayRerun) await Promise.all(runs.map((run) => this.moveToWait(run)));
+  cut(): void {
+    bullmq.cutConnections(this.worker);
   }
 
-  private runOf(job: Job, token: string): JobRun {
-    return { name: `${this.worker.name} job ${job.id}`, job, token };
+  private newRun(id: string | undefined, token: string, load: JobRun['load']): JobRun {
+    const run: JobRun = {
+      name: `${this.worker.name} job ${id}`,
+      token,
+      load,
+      requeue: () => this.requeue(run),
+    };
+    return run;
+  }
+
+  private begin(run: JobRun): () => void {
+    const end = this.work.begin(run);
+    this.running++;
+    return () => {
+      this.running--;
+      if (run.unstored && this.closing) {
+        this.context.fault(
+          run.name,
+          new Error(`Redis did not store that it ${run.unstored}, so it may run again`),
+        );
+      }
+      end(run.hasFailed);
+    };
+  }
+
+  private async call(run: JobRun | undefined, processor: () => Promise<unknown>): Promise<unknown> {
+    if (!run) return processor();
+    let result: unknown;
+    let thrown: { error: unknown } | undefined;
+    try {
+      result = await processor();
+    } catch (error) {
+      thrown = { error };
+    }
+    const isMoved = this.isHandedBack(run, thrown);
+    if (isMoved && (await isMoved))
+      throw bullmq.waitingError(`${run.name} is no longer this worker's`);
+    if (thrown) throw thrown.error;
+    return result;
+  }
+
+  /** Decides what becomes of a job whose processor has ended. False leaves that to BullMQ. */
+  private isHandedBack(run: JobRun, thrown?: { error: unknown }): false | Promise<true> {
+    if (run.verdict === 'lock lost') return Promise.resolve(true);
+    if (run.verdict) return this.handBack(run).then(() => true);
+    const meaning = thrown && bullmq.meaningOf(thrown.error);
+    if (meaning === 'moved') return false;
+    run.hasFailed = thrown !== undefined;
+    if (!thrown || !this.work.signal.aborted || !this.mayRerun || meaning === 'unrecoverable') {
+      run.unstored = thrown ? 'failed' : 'completed';
+      return false;
+    }
+    log.warn(`${run.name} gave up at the deadline, and goes back to its queue`);
+    return this.handBack(run).then(() => true);
   }
 
   private async returnUnstarted(run: JobRun): Promise<undefined> {
-    await this.running.during(run, this.moveToWait(run));
+    await this.work.run({ name: run.name }, () => this.handBack(run));
   }
 
-  private onError(run: JobRun, error: unknown): Promise<never> {
-    const { name } = describeError(error);
-    if (!this.hasGivenUp || MOVED.includes(name)) throw error;
-    this.cutShort.add(run.name);
-    if (!this.mayRerun || name === 'UnrecoverableError') throw error;
-    log.warn(`${run.name} gave up at the deadline, and goes back to its queue`);
-    return this.handBack(run);
-  }
-
-  private async handBack(run: JobRun): Promise<never> {
-    await this.moveToWait(run);
-    throw waitingError(`${run.name} went back to its queue`);
+  /** The process is about to end, so a job that ignored the deadline can run elsewhere at once. */
+  private async requeue(run: JobRun): Promise<void> {
+    // The app may have shared its connection with the worker, and closed it by now.
+    const { connection } = this.worker.opts;
+    await (this.exiting ??= Promise.allSettled([
+      connection?.ping?.().catch(() => connection.connect?.()),
+      bullmq.killSandboxes(this.worker),
+    ]));
+    if (this.mayRerun) await this.handBack(run);
   }
 
   /** If this fails the job stays locked, and BullMQ's stall check recovers it. */
-  private moveToWait(run: JobRun): Promise<unknown> {
-    const { job, token } = run;
-    // Before 5.41, the one way back is to be due at once.
-    const move = (): Promise<unknown> =>
-      'moveToWait' in job ? job.moveToWait(token) : (job as Job).moveToDelayed(Date.now(), token);
-    return (run.handingBack ??= move().catch((error: unknown) => {
-      this.cutShort.add(run.name);
-      log.error(`${run.name} could not go back to its queue: ${describeError(error).message}`);
-    }));
+  private handBack(run: JobRun): Promise<unknown> {
+    return (run.handingBack ??= Promise.resolve(run.load())
+      .then((job) => job && bullmq.moveBack(job, run.token))
+      .catch((cause: Error) =>
+        this.context.fault(
+          run.name,
+          new Error(`It could not go back to its queue: ${cause.message}`, { cause }),
+        ),
+      ));
   }
 }

@@ -1,118 +1,111 @@
-import { Turn } from '../../engine/drain.js';
-import { Phase } from '../../engine/phase.js';
-import { marksOf } from '../../options/drain-marks.js';
+import type { BuiltIn } from '../../contract/built-in.js';
+import type { Context, Match, Work } from '../../contract/integration.js';
+import { trackDecorated } from '../../support/handlers.js';
 import { log } from '../../support/log.js';
-import { prototypesOf } from '../../nest/providers.js';
-import type { AnyFunction } from '../../support/patches.js';
-import { trackMethods } from '../../nest/gateways.js';
-import { WorkSet } from '../../engine/ledger.js';
-import type { DrainOptions } from '../../options/drain-options.js';
-import { CLOSE_CAP_MS, type Host, type Integration } from '../../contract/integration.js';
-import { versionWithoutHandBack, type Worker } from './internals.js';
+import { REDIS_ANSWER } from '../../support/redis-client.js';
 import { DrainedWorker } from './drained-worker.js';
-import { catchInlineWorkers } from './nestjs-bullmq.js';
+import {
+  cutConnections,
+  dropErrorsAfterClose,
+  versionWithoutHandBack,
+  WORKER,
+  type Connected,
+  type Worker,
+} from './internals.js';
+import {
+  eachWorkerHost,
+  hostedQueueEvents,
+  inlineWorkers,
+  QUEUE_FACTORIES,
+  WORKER_EVENT_METADATA,
+} from './nestjs-bullmq.js';
 
-interface WorkerHost {
-  readonly worker: Worker;
-  readonly process: AnyFunction;
-}
+/** What a queue, a flow producer, queue events and a worker all have. */
+const CONNECTED: Match<Connected & Record<string, unknown>> = {
+  has: ['waitUntilReady', 'disconnect', 'close', 'emit'],
+};
+/** A member that each kind has, and the ones before it lack. */
+const KINDS = {
+  getNextJob: undefined,
+  getFlow: 'flow producer',
+  obliterate: 'queue',
+  run: 'queue events',
+};
 
-interface Explorer {
-  registerWorkers: unknown;
-  /** Builds a `WorkerHost`'s worker, at init or whenever the app registers it. */
-  handleProcessor(instance: WorkerHost, ...rest: unknown[]): void;
-}
+function drainWorkers(context: Context): void {
+  const adopted = new WeakSet<Worker>();
+  let hasWarned = false;
 
-const WORKER_EVENT_METADATA = 'bullmq:worker_events_metadata';
-
-/** Finds the workers of `@nestjs/bullmq`, and those that are providers themselves. */
-export function bullmqWorkers(host: Host): Integration {
-  const workers: DrainedWorker[] = [];
-  const toStart: Worker[] = [];
-  const eventHandlers = new Map<object, WorkSet>();
-
-  function adopt(worker: Worker, mark?: DrainOptions, handlers = new WorkSet()): void {
-    const drained = new DrainedWorker(worker, host);
-    workers.push(drained);
-    const version = workers.length === 1 && versionWithoutHandBack(worker);
-    if (version) {
+  /** Returns a function to call with the worker, which a `WorkerHost` gets only later. */
+  function addSource(queue: string, owner?: object): (worker: Worker, isNew?: boolean) => void {
+    let drained: DrainedWorker | undefined;
+    const work: Work = context.source({
+      name: `BullMQ worker ${queue}`,
+      owner,
+      waitsFor: REDIS_ANSWER,
+      stop: () => drained?.stop(),
+      close: () => drained?.close(),
+      cut: () => drained?.cut(),
+    });
+    if (owner) trackDecorated(context, work, owner, WORKER_EVENT_METADATA);
+    return (worker, isNew = true) => {
+      adopted.add(worker);
+      drained = new DrainedWorker(worker, work, context, isNew);
+      if (context.isStopping) void drained.stop();
+      const version = versionWithoutHandBack(worker);
+      if (!version || hasWarned) return;
+      hasWarned = true;
       log.warn(
         `BullMQ ${version} cannot hand a running job back: one that overruns stays locked until ` +
           'the stall check, and ResumableJobs does not work. BullMQ 5.55 has both. Running jobs are still awaited.',
       );
-    }
-    if (host.isStopping) drained.stopFetching();
-    host.deadlineSignal.addEventListener('abort', () => drained.giveUp());
-
-    host.add({
-      name: mark?.name ?? `BullMQ worker ${worker.name}`,
-      priority: mark?.priority ?? Phase.Jobs,
-      turn: Turn.BuiltIn,
-      get timeoutMs() {
-        return host.settings.graceMs === Infinity ? undefined : mark?.timeoutMs;
-      },
-      pending: () => [...drained.pending(), ...handlers.names()],
-      run: ({ budgetMs, signal }) =>
-        drained.awaitJobs(budgetMs, signal).finally(() => handlers.idle()),
-    });
-    host.add({
-      name: `BullMQ worker ${worker.name} connection`,
-      priority: Phase.Connections,
-      turn: Turn.BuiltIn,
-      timeoutMs: CLOSE_CAP_MS,
-      quiet: true,
-      pending: () => ['an answer from Redis'],
-      run: ({ signal }) => drained.close(signal),
-    });
+    };
   }
 
-  function prepareHost(instance: object): void {
-    const priority = marksOf(instance)?.get(undefined)?.priority ?? Phase.Jobs;
-    if (priority >= Phase.Services) {
-      throw new Error(
-        `@DrainPriority on ${instance.constructor.name}: priority (${priority}) would leave its jobs running ` +
-          `while hooks close what they use. Give one below Phase.Services (${Phase.Services}), ` +
-          'or put the decorator on a method.',
-      );
-    }
-    // Before 10.2.3, this hook closes the worker.
-    const owner = prototypesOf(instance).find((one) => Object.hasOwn(one, 'onApplicationShutdown'));
-    if (owner?.constructor.name === 'WorkerHost') host.claimHook(instance, 'onApplicationShutdown');
-    const handlers = new WorkSet();
-    eventHandlers.set(instance, handlers);
-    trackMethods(
-      instance,
-      (method) => Reflect.hasMetadata(WORKER_EVENT_METADATA, method),
-      handlers,
-      host.patches,
-    );
-  }
-
-  catchInlineWorkers(host, (worker, autorun) => {
-    adopt(worker);
-    if (autorun) toStart.push(worker);
-  });
-
-  return {
-    discover(providers) {
-      for (const { instance } of providers.named('WorkerHost')) prepareHost(instance);
-      for (const worker of providers.instances<Worker>('Worker', 'callProcessJob')) adopt(worker);
-
-      for (const explorer of providers.instances<Explorer>('BullExplorer', 'registerWorkers')) {
-        host.claimHook(explorer, 'onApplicationShutdown');
-        host.patches.wrap(explorer, 'handleProcessor', (build) => (instance, ...rest) => {
-          build(instance, ...rest);
-          // Nest hides a request-scoped processor's arity, by which BullMQ decides on a signal.
-          if (instance.process.length >= 3) instance.worker.processorAcceptsSignal = true;
-          adopt(instance.worker, marksOf(instance)?.get(undefined), eventHandlers.get(instance));
-        });
-      }
-    },
-    start() {
-      for (const worker of toStart)
+  eachWorkerHost(context, (host, queue) => addSource(queue, host));
+  context.each(WORKER, (worker) => adopted.has(worker) || addSource(worker.name)(worker, false));
+  context.each(CONNECTED, (queue) => {
+    for (const { worker, autorun } of inlineWorkers.get(queue) ?? []) {
+      addSource(worker.name)(worker);
+      if (autorun && !context.isStopping)
         worker.run().catch((error: unknown) => worker.emit('error', error));
-    },
-    stop: () => workers.forEach((worker) => worker.stopFetching()),
-    lastAct: () => Promise.all(workers.map((worker) => worker.returnRunningJobs())),
-  };
+    }
+  });
 }
+
+function closeQueues(context: Context): void {
+  function closeLate(connected: Connected, name: string): void {
+    dropErrorsAfterClose(connected);
+    // @nestjs/bullmq puts its hook on the instance. One on a subclass is the app's.
+    const hooks = Object.hasOwn(connected, 'onApplicationShutdown')
+      ? ['onApplicationShutdown']
+      : [];
+    context.resource({
+      name: `BullMQ ${name}`.trim(),
+      phase: 'connections',
+      waitsFor: REDIS_ANSWER,
+      replaces: ['close', ...hooks].map((method) => [connected, method]),
+      close: () => connected.close(),
+      cut: () => cutConnections(connected),
+    });
+  }
+
+  context.each(CONNECTED, (one) => {
+    const [, kind] = Object.entries(KINDS).find(([member]) => member in one) ?? [];
+    if (kind) closeLate(one, `${kind} ${one.name ?? ''}`);
+  });
+  const hosted = hostedQueueEvents(context);
+  context.each<Connected>({ has: ['close'], in: () => hosted().keys() }, (one) =>
+    closeLate(one, `queue events ${hosted().get(one)}`),
+  );
+}
+
+/** BullMQ: workers stop at the signal and are awaited, and queues close after all that could use them. */
+export const bullmq: BuiltIn = {
+  name: 'bullmq',
+  factories: QUEUE_FACTORIES,
+  setup(context) {
+    drainWorkers(context);
+    closeQueues(context);
+  },
+};

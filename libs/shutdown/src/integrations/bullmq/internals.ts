@@ -1,12 +1,20 @@
+// All that this package knows of BullMQ 4, 5 and 6 beyond their documented API.
 import type { EventEmitter } from 'node:events';
+import type { Context, Match } from '../../contract/integration.js';
+import type { CheckpointStore } from '../../contract/job-store.js';
+import { INTERRUPTION } from '../../support/job-symbols.js';
+import { prototypesOf } from '../../support/objects.js';
 import type { RedisClient } from '../../support/redis-client.js';
 
-/** The parts of BullMQ 5 and 6 that this library uses. */
 export interface Job {
   readonly id?: string;
   readonly token?: string;
-  moveToWait(token?: string): Promise<unknown>;
+  readonly queueName: string;
+  /** Protected: for a running job, its worker. */
+  readonly queue: Worker;
+  moveToWait?(token?: string): Promise<unknown>;
   moveToDelayed(timestamp: number, token?: string): Promise<unknown>;
+  moveToCompleted(...args: unknown[]): Promise<unknown>;
 }
 
 interface Connection extends EventEmitter {
@@ -16,21 +24,31 @@ interface Connection extends EventEmitter {
   readonly shared?: boolean;
 }
 
-interface Connections {
-  /** Protected. */
+/** BullMQ's wrapper around ioredis or node-redis. Before 5.77, ioredis itself. */
+interface Client {
+  defineCommand(name: string, definition: { numberOfKeys: number; lua: string }): void;
+  runCommand?(name: string, args: unknown[]): Promise<unknown>;
+  [SAVE](args: unknown[]): Promise<unknown>;
+  hget(key: string, field: string): Promise<string | null | undefined>;
+  hdel(key: string, field: string): Promise<unknown>;
+}
+
+interface Backend {
+  readonly version?: string;
+  readonly client?: Promise<Client>;
   readonly connection?: Connection;
   readonly blockingConnection?: Connection;
 }
 
 /** A queue, flow producer, queue events or worker. BullMQ 6 keeps its connections in a backend. */
-export interface Closable extends Connections {
+export interface Connected extends Backend {
   readonly name?: string;
-  readonly backend?: Connections;
+  readonly backend?: Backend;
   readonly scripts?: { version?: string };
   close(): Promise<void>;
 }
 
-export interface Worker extends Closable {
+export interface Worker extends Connected {
   readonly name: string;
   readonly opts: {
     maxStalledCount?: number;
@@ -39,36 +57,192 @@ export interface Worker extends Closable {
     connection?: { ping?(): Promise<unknown>; connect?(): Promise<unknown> };
   };
   run(): Promise<void>;
-  emit(event: 'error', error: unknown): void;
+  isRunning(): boolean;
+  pause(doNotWait: boolean): Promise<void>;
+  getNextJob: unknown;
+  startStalledCheckTimer: unknown;
+  toKey(id: string): string;
+  emit(event: string, ...args: unknown[]): boolean;
   once(event: 'closed', listener: () => void): void;
+  /** From 5.64 on. */
   cancelAllJobs?(reason: string): void;
   /** The rest is private or protected. */
   processorAcceptsSignal: boolean;
-  readonly lockManager?: { getActiveJobCount(): number };
+  readonly processFn?: () => unknown;
+  readonly Job: { fromId(worker: Worker, id: string): Promise<Job | undefined> };
+  readonly lockManager?: { trackedJobs: Map<string, { token: string }> };
   readonly childPool?: { retained: Record<string, { kill(signal: string): Promise<void> }> };
-  /** Makes a job of each that was fetched. */
   nextJobFromJobData(...args: unknown[]): Promise<Job | undefined>;
-  /** Runs a job and records its result. */
   processJob(job: Job, token: string, ...rest: unknown[]): Promise<unknown>;
-  /** Runs the processor alone. */
   callProcessJob(job: Job, token: string, signal?: AbortSignal): Promise<unknown>;
-  /** What `close()` waits for before it closes anything. */
+  handleCompleted(result: unknown, job: Job, ...rest: unknown[]): Promise<unknown>;
+  handleFailed(error: unknown, job: Job, ...rest: unknown[]): Promise<unknown>;
   whenCurrentJobsFinished(reconnect?: boolean): Promise<void>;
+  waitForRateLimit?(): Promise<void>;
+  moveLimitedBackToWait(job: Job, token: string): Promise<unknown>;
 }
 
+export const WORKER: Match<Worker> = {
+  has: ['getNextJob', 'startStalledCheckTimer', 'run'],
+  needs: ['processJob', 'callProcessJob', 'nextJobFromJobData', 'whenCurrentJobsFinished'],
+  version: ({ backend, scripts }) => (backend ?? scripts)?.version,
+};
+
 /** The installed version, if it is one from before `WaitingError`, which a hand-back needs. */
-export function versionWithoutHandBack({
-  backend,
-  scripts,
-}: Pick<Closable, 'backend' | 'scripts'>): string | undefined {
-  const version = scripts?.version ?? 'before 5.55';
-  const isOld = !scripts?.version || version.localeCompare('5.55.0', 'en', { numeric: true }) < 0;
-  return isOld && !backend ? version : undefined;
+export function versionWithoutHandBack({ backend, scripts }: Connected): string | undefined {
+  const version = scripts?.version;
+  const isOld = !version || version.localeCompare('5.55.0', 'en', { numeric: true }) < 0;
+  return isOld && !backend ? (version ?? 'before 5.55') : undefined;
+}
+
+/** Before 5.41, the one way back is to be due at once. */
+export function moveBack(job: Job, token: string): Promise<unknown> {
+  return job.moveToWait?.(token) ?? job.moveToDelayed(Date.now(), token);
+}
+
+/** The error by which a processor tells BullMQ that it has moved the job itself. */
+export function waitingError(message: string): Error {
+  return Object.defineProperty(
+    Object.assign(new Error(message), { name: 'WaitingError' }),
+    INTERRUPTION,
+    { value: true },
+  );
+}
+
+/** BullMQ knows its special errors by class too, and a subclass or a bundler gives them other names. */
+export function meaningOf(error: unknown): 'moved' | 'unrecoverable' | undefined {
+  const thrown = Object(error) as Error;
+  const names = [
+    thrown.name,
+    ...prototypesOf(thrown).map(({ constructor }) => constructor.name),
+  ].join(' ');
+  if (/\b_?UnrecoverableError\d*\b/.test(names)) return 'unrecoverable';
+  const isMoved = /\b_?(Delayed|Waiting|WaitingChildren)Error\d*\b/.test(names);
+  return isMoved || /^bullmq:(movedTo|rateLimit)/.test(thrown.message) ? 'moved' : undefined;
+}
+
+/** The moments in the life of a job. */
+export interface JobHooks {
+  /** Around the whole of it, from its start until its result is stored. */
+  process(job: Job, token: string, next: () => Promise<unknown>): Promise<unknown>;
+  /** Around the processor alone. */
+  call(job: Job, next: () => Promise<unknown>): Promise<unknown>;
+  /** BullMQ has stored that it completed, or failed. */
+  stored(job: Job, state: string): void;
+}
+
+export function hookJobs(worker: Worker, context: Context, hooks: JobHooks): void {
+  // BullMQ decides on a signal by the processor's arity, which Sentry's and Nest's wrappers hide.
+  if (worker.processFn?.length === 0) worker.processorAcceptsSignal = true;
+  context.wrap(
+    worker,
+    'processJob',
+    (processJob) =>
+      (job, token, ...rest) =>
+        hooks.process(job, token, () => processJob(job, token, ...rest)),
+  );
+  context.wrap(
+    worker,
+    'callProcessJob',
+    (call) => (job, token, signal) => hooks.call(job, () => call(job, token, signal)),
+  );
+  context.wrap(worker, 'emit', (emit) => (event, ...args) => {
+    if (event === 'completed' || event === 'failed') hooks.stored(args[0] as Job, event);
+    return emit(event, ...args);
+  });
+}
+
+/** A job that began before its worker was found. */
+export interface EarlierJob {
+  readonly id: string;
+  readonly token: string;
+  load(): Promise<Job | undefined>;
+}
+
+/**
+ * Calls `begin` for each job that is running already, and what that returns when its processor
+ * ends. Returns false for a version that does not show its jobs.
+ */
+export function hookEarlierJobs(
+  worker: Worker,
+  context: Context,
+  begin: (
+    job: EarlierJob,
+  ) => (job: Job, store: () => Promise<unknown>, thrown?: { error: unknown }) => Promise<unknown>,
+): boolean {
+  if (!worker.lockManager) return !worker.isRunning();
+  const ends = new Map<string | undefined, ReturnType<typeof begin>>();
+  for (const [id, { token }] of worker.lockManager.trackedJobs) {
+    ends.set(id, begin({ id, token, load: () => worker.Job.fromId(worker, id) }));
+  }
+  for (const method of ends.size > 0 ? (['handleCompleted', 'handleFailed'] as const) : []) {
+    context.wrap(worker, method, (handle) => (outcome, job, ...rest) => {
+      const store = (): Promise<unknown> => handle(outcome, job, ...rest);
+      const end = ends.get(job.id);
+      ends.delete(job.id);
+      return (
+        end?.(job, store, method === 'handleFailed' ? { error: outcome } : undefined) ?? store()
+      );
+    });
+  }
+  return true;
+}
+
+/**
+ * `close()` is the one call that stops fetching at once and for good. This starts it, and holds it
+ * between its wait for the jobs and its closing of the connection, which event handlers still need.
+ */
+export function beginClose(
+  worker: Worker,
+  context: Context,
+  on: {
+    jobsDone: () => Promise<void>;
+    /** A fetch that was under way has brought a job. What this returns is run. */
+    lateJob: (job: Job) => Promise<Job | undefined>;
+    notStored: (job: Job, error: unknown) => void;
+  },
+): { stopped: Promise<unknown>; finish(): Promise<void> } {
+  let allow!: () => void;
+  const allowed = new Promise<void>((resolve) => (allow = resolve));
+  const stopped = new Promise<void>((resolve) => {
+    context.wrap(worker, 'whenCurrentJobsFinished', (wait) => async (reconnect) => {
+      // Only close() passes false. The other caller is the app's own pause().
+      if (reconnect !== false) return on.jobsDone();
+      await wait(false).finally(resolve);
+      await allowed;
+    });
+  });
+  // Some versions leave their loop at once, and would drop such a job with its lock held.
+  context.wrap(worker, 'nextJobFromJobData', (build) => async (...args) => {
+    const job = await build(...args);
+    return job && on.lateJob(job);
+  });
+  // A job that reports a rate limit from now on would start a wait that nothing ends.
+  if (worker.waitForRateLimit)
+    context.wrap(worker, 'waitForRateLimit', () => () => Promise.resolve());
+  context.wrap(
+    worker,
+    'moveLimitedBackToWait',
+    (move) => (job, token) => move(job, token).catch((error: unknown) => on.notStored(job, error)),
+  );
+  dropErrorsAfterClose(worker);
+  // In BullMQ 5, a stall check that ends after the close sets its timer, which holds the process.
+  worker.once('closed', () => (worker.opts.stalledInterval = 0));
+  const closing = worker.close();
+  // A hook that closes the worker itself would otherwise wait for a later step, and so for good.
+  context.wrap(worker, 'close', () => on.jobsDone);
+  return { stopped: Promise.race([stopped, closing]), finish: () => (allow(), closing) };
+}
+
+export function killSandboxes({ childPool }: Worker): Promise<unknown> {
+  return Promise.all(
+    Object.values(childPool?.retained ?? {}).map((child) => child.kill('SIGKILL')),
+  );
 }
 
 /** Cuts the connections that BullMQ opened itself. With Redis down, its `close()` never does. */
-export function cutConnections(closable: Closable): void {
-  const { connection, blockingConnection } = closable.backend ?? closable;
+export function cutConnections(connected: Connected): void {
+  const { connection, blockingConnection } = connected.backend ?? connected;
   for (const one of [connection, blockingConnection]) {
     if (!(one?.extraOptions ?? one)?.shared) one?._client?.disconnect();
   }
@@ -78,7 +252,7 @@ export function cutConnections(closable: Closable): void {
  * A BullMQ 5 connection that is closed in its handshake drops its listeners and then emits the
  * handshake's error, which would end the process. That can be after `app.close()`, so this stays.
  */
-export function dropErrorsAfterClose({ connection, blockingConnection }: Closable): void {
+export function dropErrorsAfterClose({ connection, blockingConnection }: Connected): void {
   for (const one of [connection, blockingConnection].filter((one) => one !== undefined)) {
     const emit = one.emit.bind(one);
     one.emit = (event: string, ...args: unknown[]): boolean =>
@@ -86,7 +260,30 @@ export function dropErrorsAfterClose({ connection, blockingConnection }: Closabl
   }
 }
 
-/** The error by which a processor tells BullMQ that it has moved the job itself. */
-export function waitingError(message: string): Error {
-  return Object.assign(new Error(message), { name: 'WaitingError' });
+/** A field of the job's own hash: it goes with the job, and `updateData` cannot touch it. */
+const FIELD = 'nestjs-drain:checkpoint';
+const SAVE = 'nestjsDrainSaveCheckpoint';
+const SAVE_IF_LOCKED = `
+if redis.call('GET', KEYS[2]) ~= ARGV[1] or redis.call('EXISTS', KEYS[1]) == 0 then return 0 end
+redis.call('HSET', KEYS[1], ARGV[2], ARGV[3])
+return 1`;
+const prepared = new WeakSet<Client>();
+
+/** Resolves to nothing on a backend other than Redis. */
+export async function checkpointStore(
+  job: Job,
+): Promise<(CheckpointStore & { remove(): Promise<unknown> }) | undefined> {
+  const client = await (job.queue.backend ?? job.queue).client;
+  if (typeof client?.defineCommand !== 'function') return undefined;
+  if (!prepared.has(client)) client.defineCommand(SAVE, { numberOfKeys: 2, lua: SAVE_IF_LOCKED });
+  prepared.add(client);
+  const key = job.queue.toKey(String(job.id));
+  return {
+    load: async () => (await client.hget(key, FIELD)) ?? undefined,
+    async save(json) {
+      const args = [key, `${key}:lock`, job.token, FIELD, json];
+      return (await (client.runCommand?.(SAVE, args) ?? client[SAVE](args))) === 1;
+    },
+    remove: () => client.hdel(key, FIELD),
+  };
 }

@@ -1,11 +1,74 @@
-import { warnMissingSeam } from '../../support/log.js';
-import type { Host } from '../../contract/integration.js';
-import type { Worker } from './internals.js';
+// All that this package knows of @nestjs/bullmq beyond its documented API.
+import type { BuiltIn } from '../../contract/built-in.js';
+import type { Context, Match } from '../../contract/integration.js';
+import { warnMissing } from '../../support/log.js';
+import type { Connected, Worker } from './internals.js';
+
+export interface WorkerHost {
+  readonly worker: Worker;
+  readonly process: unknown;
+}
+
+interface Explorer {
+  readonly registerWorkers: unknown;
+  readonly registerQueueEventListeners: unknown;
+  /** Builds a `WorkerHost`'s worker, at init or whenever the app registers it. */
+  handleProcessor(host: WorkerHost, ...rest: unknown[]): void;
+}
+
+export const WORKER_EVENT_METADATA = 'bullmq:worker_events_metadata';
+
+const WORKER_HOST: Match<WorkerHost> = { has: ['worker', 'process'], requestScoped: true };
+const EXPLORER: Match<Explorer> = {
+  has: ['registerWorkers', 'registerQueueEventListeners'],
+  needs: ['handleProcessor'],
+};
+
+/** Calls `adopt` for each `WorkerHost`, and what that returns once the host has its worker. */
+export function eachWorkerHost(
+  context: Context,
+  adopt: (host: WorkerHost, queue: string) => (worker: Worker) => void,
+): void {
+  const hosts = new Map<WorkerHost, (worker: Worker) => void>();
+  const adoptOnce = (host: WorkerHost, queue: string): ((worker: Worker) => void) => {
+    if (!hosts.has(host)) hosts.set(host, adopt(host, queue));
+    return hosts.get(host) as (worker: Worker) => void;
+  };
+  context.each(WORKER_HOST, (host) => {
+    const processor = Reflect.getMetadata('bullmq:processor_metadata', host.constructor) as
+      { name: string } | undefined;
+    if (processor) adoptOnce(host, processor.name);
+  });
+
+  let hasExplorer = false;
+  context.each(EXPLORER, (explorer) => {
+    hasExplorer = true;
+    context.wrap(explorer, 'handleProcessor', (build) => (host, ...rest) => {
+      build(host, ...rest);
+      adoptOnce(host, host.worker.name)(host.worker);
+    });
+  });
+  if (hosts.size > 0 && !hasExplorer) warnMissing("@nestjs/bullmq's BullExplorer");
+}
+
+/** Returns a function that lists the queue events that `QueueEventsHost`s have by then, with each host's name. */
+export function hostedQueueEvents(context: Context): () => Map<Connected, string> {
+  type Host = { queueEvents: unknown; _queueEvents?: Connected };
+  const hosts: Host[] = [];
+  context.each<Host>({ has: ['queueEvents'] }, (host) => hosts.push(host));
+  // The public getter throws until the listener is registered.
+  return () =>
+    new Map(
+      hosts.flatMap((host) =>
+        host._queueEvents ? [[host._queueEvents, host.constructor.name]] : [],
+      ),
+    );
+}
 
 type Processor = string | URL | (() => unknown) | { autorun?: boolean };
 
-/** The prefix of the tokens that `getQueueToken` makes. */
-const QUEUE_TOKEN = 'BullQueue_';
+/** The workers of `registerQueue({ processors })`, by their queue. None has been started. */
+export const inlineWorkers = new WeakMap<object, { worker: Worker; autorun: boolean }[]>();
 
 function inLongForm(processor: Processor): { autorun?: boolean } {
   if (typeof processor === 'function') return { callback: processor } as object;
@@ -14,38 +77,30 @@ function inLongForm(processor: Processor): { autorun?: boolean } {
 }
 
 /**
- * The workers of `registerQueue({ processors })` live in a closure of the queue's factory, and
- * start with it, before the pid file is held or a signal is heard. So the factory is given a
- * list whose `map` shows what it built, and the workers are built stopped.
+ * Those workers live in a closure of the queue's factory, and start with it, before the pid file
+ * is held or a signal is heard. So the factory is given a list whose `map` shows what it built,
+ * and the workers are built stopped.
  */
-export function catchInlineWorkers(
-  host: Host,
-  onWorker: (worker: Worker, autorun: boolean) => void,
-): void {
-  for (const { providers, metatype } of host.modules.values()) {
-    if (metatype.name !== 'BullModule') continue;
-    for (const [token, wrapper] of providers) {
-      const factory = wrapper.metatype as ((options: object) => unknown) | null;
-      if (!factory || typeof token !== 'string' || !token.startsWith(QUEUE_TOKEN)) continue;
-
-      host.patches.set(wrapper, 'metatype', (options: { processors?: Processor[] }): unknown => {
-        if (!options.processors?.length) return factory(options);
-        const wanted = options.processors.map(inLongForm);
-        let isCaught = false;
-        const map = (build: (processor: object) => Worker | undefined): unknown[] =>
-          wanted.map((processor) => {
-            isCaught = true;
-            const worker = build({ ...processor, autorun: false });
-            if (worker) onWorker(worker, processor.autorun ?? true);
-            return worker;
-          });
-        const queue: unknown = factory({
-          ...options,
-          processors: Object.assign([...wanted], { map }),
-        });
-        if (!isCaught) warnMissingSeam(`The workers of ${token}`);
-        return queue;
+export const QUEUE_FACTORIES: BuiltIn['factories'] = {
+  tokenPrefix: 'BullQueue_',
+  wrap: (factory, token) => (options: { processors?: Processor[] }) => {
+    if (!options?.processors?.length) return factory(options as never);
+    const { processors } = options;
+    const workers: { worker: Worker; autorun: boolean }[] = [];
+    const map = (build: (processor: object) => Worker | undefined): unknown[] =>
+      processors.map(inLongForm).map((processor) => {
+        const worker = build({ ...processor, autorun: false });
+        if (worker) workers.push({ worker, autorun: processor.autorun ?? true });
+        return worker;
       });
-    }
-  }
-}
+    const queue = factory({
+      ...options,
+      processors: Object.assign([...processors], { map }),
+    } as never);
+    // @nestjs/bull has the same tokens, and its queues are their own workers.
+    if (workers.length === 0 && 'waitUntilReady' in queue)
+      warnMissing(`The list of workers of ${token}`);
+    inlineWorkers.set(queue, workers);
+    return queue;
+  },
+};

@@ -1,12 +1,12 @@
 import type { EventEmitter } from 'node:events';
 import type { IncomingMessage, Server } from 'node:http';
-import type { AnyFunction, Patches } from '../../support/patches.js';
-import type { RedisClient } from '../../support/redis-client.js';
+import type { AnyFunction } from '../../support/patches.js';
 import { closeOrCut } from '../close-or-cut.js';
 import type { SocketServer } from './socket-server.js';
 
 interface EngineClient extends EventEmitter {
-  readonly transport: { socket?: EventEmitter };
+  readonly readyState: string;
+  readonly transport: { socket?: EventEmitter & { terminate?(): void } };
   close(discard?: boolean): void;
 }
 
@@ -17,39 +17,16 @@ export interface IoServer {
     use(middleware: (request: IncomingMessage, response: unknown, next: AnyFunction) => void): void;
   };
   readonly httpServer?: Partial<Server>;
-  of(namespace: string): { adapter: { pubClient?: RedisClient; subClient?: RedisClient } };
+  of(namespace: string): { adapter: object };
 }
 
-const UNSUBSCRIBE_METHODS = [
-  'unsubscribe',
-  'punsubscribe',
-  'pUnsubscribe',
-  'sunsubscribe',
-  'sUnsubscribe',
-];
+/** A Socket.io client is one namespace of a connection. A `ws` client is the connection itself. */
+export function connectionOf(client: object): object {
+  return (client as { conn?: object }).conn ?? client;
+}
 
-export function ioServer(io: IoServer, hasOwnPort: boolean, patches: Patches): SocketServer {
-  const redisClients = (): RedisClient[] => {
-    const { pubClient, subClient } = io.of('/').adapter;
-    return [pubClient, subClient].filter((client) => client !== undefined);
-  };
-
-  /** The adapter unsubscribes in Nest's dispose and leaves the promises unhandled. */
-  function catchUnsubscribes(client: Record<string, AnyFunction>): void {
-    for (const method of UNSUBSCRIBE_METHODS.filter((name) => name in client)) {
-      patches.wrap(
-        client,
-        method,
-        (unsubscribe) =>
-          (...args: unknown[]) =>
-            Promise.resolve(unsubscribe(...args)).catch(() => undefined),
-      );
-    }
-  }
-
+export function ioServer(io: IoServer, hasOwnPort: boolean): SocketServer {
   return {
-    redisClients,
-
     // Refusing in io.use() would end the client's retries for good. A request with a session id
     // is a poll or an upgrade of a client that is already connected.
     refuseHandshakes() {
@@ -59,28 +36,32 @@ export function ioServer(io: IoServer, hasOwnPort: boolean, patches: Patches): S
       });
     },
 
-    // io.disconnectSockets() would reach other instances' clients, and none would reconnect.
-    async dropClients() {
-      const clients = Object.values(io.engine?.clients ?? {});
+    connections: () => Object.values(io.engine?.clients ?? {}),
+
+    // A socket's disconnect() would tell its client not to reconnect.
+    async drop(connection) {
+      const client = connection as EngineClient;
+      if (client.readyState === 'closed') return;
       // A client counts as closed before its WebSocket has sent the last packets.
-      const webSockets = clients.flatMap(({ transport }) => transport.socket ?? []);
-      const nothing = (): void => undefined;
+      const webSockets = [client.transport.socket].filter((one) => one !== undefined);
       await Promise.all([
-        closeOrCut(webSockets, nothing, (socket) =>
-          (socket as { terminate?(): void }).terminate?.(),
+        closeOrCut(
+          webSockets,
+          () => undefined,
+          (socket) => socket.terminate?.(),
         ),
         closeOrCut(
-          clients,
-          (client) => client.close(),
-          (client) => client.close(true),
+          [client],
+          () => client.close(),
+          () => client.close(true),
         ),
       ]);
-      if (hasOwnPort) {
-        io.httpServer?.close?.();
-        io.httpServer?.closeAllConnections?.();
-      }
-      for (const client of redisClients())
-        catchUnsubscribes(client as object as Record<string, AnyFunction>);
+    },
+
+    close() {
+      if (!hasOwnPort) return;
+      io.httpServer?.close?.();
+      io.httpServer?.closeAllConnections?.();
     },
   };
 }

@@ -25,9 +25,10 @@ export function wsServer(server: WebSocketServer, patches: Patches): SocketServe
         socket.on('error', () => undefined).end(REFUSAL, () => socket.destroy());
       });
     },
-    dropClients: () =>
+    connections: () => [...(server.clients ?? [])],
+    drop: (connection) =>
       closeOrCut(
-        [...(server.clients ?? [])],
+        server.clients?.has(connection as WebSocket) ? [connection as WebSocket] : [],
         (client) => client.close(GOING_AWAY, 'The server is shutting down'),
         (client) => client.terminate(),
       ),

@@ -1,8 +1,9 @@
 import type { ServerResponse } from 'node:http';
 import type { ShutdownReport } from '../../engine/report.js';
-import type { Host } from '../../contract/integration.js';
+import type { HttpAdapter } from '../../nest/http-app.js';
+import type { Core } from '../server.js';
 import { log } from '../../support/log.js';
-import { refuseWithCors, type CorsAdapter } from './cors.js';
+import { refuseWithCors } from './cors.js';
 import type { EventStreams } from './event-streams.js';
 import type { Request, Requests } from './requests.js';
 import { discourageReuse, sendReady, sendUnavailable } from './responses.js';
@@ -10,7 +11,7 @@ import { discourageReuse, sendReady, sendUnavailable } from './responses.js';
 const SHUTTING_DOWN = 'The server is shutting down';
 
 /** Sees each request before the framework does, and serves, answers or refuses it. */
-export class Gate {
+export class Admission {
   readonly traffic: NonNullable<ShutdownReport['http']> = { refused: 0, lastRequestAfterMs: null };
   private readonly special = new Map<string, 'readiness' | 'exempt'>();
   private isClosed = false;
@@ -20,25 +21,25 @@ export class Gate {
   };
 
   constructor(
-    private readonly host: Host,
+    private readonly core: Core,
     private readonly requests: Requests,
     private readonly streams: EventStreams,
   ) {}
 
-  followCors(adapter: CorsAdapter): void {
-    this.refuse = refuseWithCors(adapter, this.host.patches, this.refuse);
+  followCors(adapter: HttpAdapter): void {
+    this.refuse = refuseWithCors(adapter, this.core.patches, this.refuse);
   }
 
   /** An exempt path is known with and without the global prefix. */
   learnPaths(globalPrefix: string): void {
-    const { readinessPath, exemptPaths } = this.host.settings;
+    const { readinessPath, exemptPaths } = this.core.settings;
     const prefix = globalPrefix.replace(/^\/*/, '/').replace(/\/$/, '');
     for (const path of exemptPaths) this.special.set(path, 'exempt').set(prefix + path, 'exempt');
     if (readinessPath) this.special.set(readinessPath, 'readiness');
   }
 
   noteRoute(path: string): void {
-    if (path !== this.host.settings.readinessPath) return;
+    if (path !== this.core.settings.readinessPath) return;
     log.warn(
       `readinessPath hides the app's own route ${path}, which will never run. ` +
         'Remove one of them; your route can check ShutdownService.isShuttingDown.',
@@ -47,7 +48,7 @@ export class Gate {
 
   /** Returns whether the framework should handle the request. */
   admit(request: Request, response: ServerResponse): boolean {
-    const { isStopping, isBooted } = this.host;
+    const { isStopping, isBooted } = this.core;
     if (isStopping) discourageReuse(request, response);
 
     const kind = this.special.size > 0 ? this.special.get(pathOf(request)) : undefined;
@@ -62,7 +63,7 @@ export class Gate {
       return false;
     }
 
-    if (isStopping) this.traffic.lastRequestAfterMs = Math.round(this.host.elapsedMs);
+    if (isStopping) this.traffic.lastRequestAfterMs = Math.round(this.core.elapsedMs);
     if (this.isClosed) {
       this.refuse(request, response);
       return false;

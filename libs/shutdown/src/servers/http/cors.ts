@@ -1,13 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { AnyFunction, Patches } from '../../support/patches.js';
-import { prototypesOf } from '../../nest/providers.js';
-
-export interface CorsAdapter {
-  enableCors(options?: unknown): unknown;
-  setNotFoundHandler(handler: AnyFunction): unknown;
-  setErrorHandler(handler: AnyFunction): unknown;
-  getInstance(): unknown;
-}
+import type { HttpAdapter } from '../../nest/http-app.js';
+import type { Patches } from '../../support/patches.js';
+import { prototypesOf } from '../../support/objects.js';
 
 interface Fastify {
   removeAllContentTypeParsers(): void;
@@ -28,7 +22,7 @@ type Route = (request: IncomingMessage, response: ServerResponse) => void;
  * run in a second, empty instance of the framework: they may be functions that expect its request,
  * and none of the app's other middleware may run for a refused request.
  */
-export function refuseWithCors(adapter: CorsAdapter, patches: Patches, refuse: Route): Route {
+export function refuseWithCors(adapter: HttpAdapter, patches: Patches, refuse: Route): Route {
   const rules: unknown[] = [];
   let route: Promise<Route> | undefined;
   patches.wrap(adapter, 'enableCors', (enableCors) => (options) => {
@@ -54,7 +48,7 @@ export function refuseWithCors(adapter: CorsAdapter, patches: Patches, refuse: R
   async function build(): Promise<Route> {
     // Nest's own class, since the app's subclass may need arguments.
     const base = prototypesOf(adapter).findLast((one) => Object.hasOwn(one, 'enableCors'));
-    const empty = new (base?.constructor as new () => CorsAdapter)();
+    const empty = new (base?.constructor as new () => HttpAdapter)();
     for (const options of rules) empty.enableCors(options);
     empty.setNotFoundHandler((_request: unknown, response: ServerResponse) => answer(response));
     // Express knows an error handler by its four parameters.

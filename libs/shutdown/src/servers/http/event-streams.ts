@@ -1,9 +1,8 @@
 import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
-import { within } from '../../engine/clock.js';
 import { log } from '../../support/log.js';
 import type { AnyFunction } from '../../support/patches.js';
-import { clock, nextTurn } from '../../support/clock.js';
+import { clock, nextTurn, within } from '../../support/clock.js';
 import type { Exchange } from './requests.js';
 
 const QUIET_MS = 2_000;
@@ -73,7 +72,7 @@ export class EventStreams {
       const over = once(stream.over.signal, 'abort');
       const leftMs = (): number =>
         Math.max(earliestAt, Math.min(stream.lastWriteAt + QUIET_MS, latestAt)) - clock.now();
-      while (leftMs() > 0) if (await within(clock, leftMs(), over)) return;
+      while (leftMs() > 0) if (await within(leftMs(), over)) return;
       this.end(stream);
     };
     await Promise.all([...this.open.values()].map(follow));
@@ -81,13 +80,13 @@ export class EventStreams {
   }
 
   /** Gives the streams that were ended a moment to reach their clients, and counts them in the log. */
-  async flush(capMs: number): Promise<void> {
+  async flush(): Promise<void> {
     if (this.flushing.length === 0) return;
     log.info(
       `Ended ${this.flushing.length} event stream(s), ${this.endedWhileSending} still sending. ` +
         'Their clients can reconnect.',
     );
-    await within(clock, Math.min(capMs, FLUSH_CAP_MS), Promise.all(this.flushing));
+    await within(FLUSH_CAP_MS, Promise.all(this.flushing));
   }
 
   private noteWrite(exchange: Exchange, response: ServerResponse): void {

@@ -1,60 +1,69 @@
-import type { Http2ServerRequest } from 'node:http2';
+import { types } from 'node:util';
+import { isSseHandler, type HttpApp } from '../../nest/http-app.js';
+import { isThenable } from '../../support/objects.js';
 import { impersonate, type AnyFunction, type Patches } from '../../support/patches.js';
-import { isThenable } from '../../engine/ledger.js';
-import type { Gate } from './admission.js';
-import { settleWhenCancelled } from './http2.js';
-import type { Request, Requests } from './requests.js';
+import { settleWhenCancelled, wrapRequestHooks } from './fastify.js';
+import type { Exchange, Request, Requests } from './requests.js';
 
 const ROUTE_METHODS =
   'get post put delete patch all options head search query propfind proppatch mkcol copy move lock unlock';
-/** What `@Sse()` puts on a handler. Such a one need not return when its response has ended. */
-const SSE_METADATA = '__sse__';
 
-export interface RoutingAdapter {
-  createMiddlewareFactory(method: unknown): AnyFunction | Promise<AnyFunction>;
+/** Fastify's request has Node's as `raw`. */
+type AnyRequest = Request & { raw?: Request };
+
+function holdUntilSettled(exchange: Exchange | null, result: unknown): void {
+  if (!exchange || !isThenable(result)) return;
+  exchange.hold();
+  const letGo = (): void => exchange.letGo();
+  result.then(letGo, letGo);
 }
 
 /**
  * A handler outlives a client that hung up, so the response alone does not tell when a request
- * is over. This wraps what Nest registers with the adapter, which is the whole pipeline of a
- * route (guards, pipes, interceptors and handler) or one middleware, and costs far less than a
- * global interceptor.
+ * is over. This wraps what is registered with the adapter: the whole pipeline of a route (guards,
+ * pipes, interceptors and handler), a middleware or a hook. That costs far less than an interceptor.
  */
 export function trackHandlers(
-  adapter: RoutingAdapter,
+  app: HttpApp,
   requests: Requests,
   patches: Patches,
-  gate: Pick<Gate, 'noteRoute'>,
+  onRoute: (path: string) => void,
 ): void {
-  const track = (handler: AnyFunction, route?: string): AnyFunction => {
-    if (route) gate.noteRoute(route);
-    const isEventStream = Reflect.hasMetadata(SSE_METADATA, handler);
+  const { adapter } = app;
+
+  /** For what Nest registers. The framework handles its rejection. */
+  function track(handler: AnyFunction, route?: string): AnyFunction {
+    if (route) onRoute(route);
+    // In some versions of Nest, its promise outlasts its response.
+    const isStream = isSseHandler(handler);
     return impersonate(
       handler,
-      function (
-        this: unknown,
-        request: Request & { raw?: Request },
-        response: unknown,
-        next: unknown,
-      ): unknown {
+      function (this: unknown, request: AnyRequest, response: unknown, next: unknown): unknown {
         const exchange = requests.of(request.raw ?? request);
-        if (exchange && route) exchange.route = route;
-        if (request.raw?.httpVersionMajor === 2 && isThenable(response)) {
-          settleWhenCancelled(
-            request.raw as object as Http2ServerRequest,
-            response as Promise<void>,
-          );
-        }
+        if (request.raw?.httpVersionMajor === 2) settleWhenCancelled(request.raw, response);
         const result: unknown = handler.call(this, request, response, next);
-        if (exchange && !isEventStream && isThenable(result)) {
-          exchange.hold();
-          const letGo = (): void => exchange.letGo();
-          result.then(letGo, letGo);
-        }
+        if (!isStream) holdUntilSettled(exchange, result);
+        if (route) exchange?.enterRoute(route);
         return result;
       },
     );
-  };
+  }
+
+  /** For the app's own functions, whose rejection may be unhandled and must stay so. */
+  function trackOwn(
+    handler: AnyFunction,
+    requestIn: (args: never[]) => AnyRequest | undefined,
+  ): AnyFunction {
+    return impersonate(handler, function (this: unknown, ...args: never[]): unknown {
+      const request = requestIn(args);
+      if (request?.raw?.httpVersionMajor === 2) settleWhenCancelled(request.raw, args[1]);
+      const exchange = request ? requests.of(request.raw ?? request) : null;
+      const result: unknown = handler.apply(this, args);
+      if (!exchange || !types.isPromise(result)) return result;
+      exchange.hold();
+      return result.finally(() => exchange.letGo());
+    });
+  }
 
   const router = adapter as unknown as Record<string, AnyFunction>;
   for (const method of ROUTE_METHODS.split(' ').filter((name) => name in router)) {
@@ -75,4 +84,27 @@ export function trackHandlers(
     const factory = createFactory(method);
     return typeof factory === 'function' ? tracking(factory) : factory.then(tracking);
   });
+
+  // Only async functions: a router or a mounted app is a function too, and must stay itself.
+  const trackIfAsync = (given: unknown): unknown => {
+    if (Array.isArray(given)) return given.map(trackIfAsync);
+    if (!types.isAsyncFunction(given)) return given;
+    const handler = given as AnyFunction;
+    // An error handler has four parameters, and the error comes first.
+    return trackOwn(handler, (args) => args[handler.length === 4 ? 1 : 0]);
+  };
+  patches.wrap(
+    adapter,
+    'use',
+    (use) =>
+      (...args) =>
+        use(...args.map(trackIfAsync)),
+  );
+  if (adapter.getType() === 'fastify')
+    wrapRequestHooks(adapter.getInstance(), patches, trackIfAsync);
+
+  type Host = { getArgByIndex(index: number): AnyRequest };
+  app.wrapFilters(patches, (filter) =>
+    trackOwn(filter, ([, host]: Host[]) => host?.getArgByIndex(0)),
+  );
 }

@@ -1,7 +1,5 @@
-import type { Http2ServerRequest, Http2Session, ServerHttp2Session } from 'node:http2';
-import { within } from '../../engine/clock.js';
-import { CLOSE_CAP_MS } from '../../contract/integration.js';
-import { clock } from '../../support/clock.js';
+import type { Http2Session, ServerHttp2Session } from 'node:http2';
+import { clock, CLOSE_CAP_MS, within } from '../../support/clock.js';
 
 /** A client sends nothing back for less than this, the smallest window of flow control. */
 const WINDOW_BYTES = 65_535;
@@ -48,19 +46,7 @@ export class Sessions {
       Promise.all([...sessions].map((one) => new Promise((resolve) => one.once('close', resolve))));
     await Promise.all([
       allClosed(this.delivering),
-      within(clock, CLOSE_CAP_MS, allClosed(this.open.keys())),
+      within(CLOSE_CAP_MS, allClosed(this.open.keys())),
     ]);
   }
-}
-
-/**
- * Nest's handlers resolve to Fastify's reply, a thenable that waits for the response to end. It
- * never learns that an HTTP/2 stream was cancelled, so the handler would seem to run for good.
- */
-export function settleWhenCancelled(request: Http2ServerRequest, reply: PromiseLike<void>): void {
-  const { stream } = request;
-  const then = reply.then.bind(reply) as (done: () => void, failed: unknown) => void;
-  Reflect.set(reply, 'then', (done: () => void, failed: unknown) =>
-    stream.destroyed ? done() : then(done, failed),
-  );
 }

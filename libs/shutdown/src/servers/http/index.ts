@@ -1,193 +1,199 @@
-import type { Server } from 'node:http';
-import { giveUpAfter } from '../../engine/budget.js';
-import { within } from '../../engine/clock.js';
+import type { Server as HttpServer } from 'node:http';
+import { giveUpAfter, REQUESTS } from '../../engine/budget.js';
 import { Turn } from '../../engine/drain.js';
 import { Phase } from '../../engine/phase.js';
-import type { Host, Integration } from '../../contract/integration.js';
+import type { ShutdownReport } from '../../engine/report.js';
+import { asHttpApp, type HttpApp } from '../../nest/http-app.js';
+import { clock, nextTurn, sleep, within } from '../../support/clock.js';
 import { log } from '../../support/log.js';
-import type { NestApp } from '../../nest/apps.js';
-import { clock, nextTurn, sleep } from '../../support/clock.js';
-import type { CorsAdapter } from './cors.js';
+import type { Core, Server, WorkKind } from '../server.js';
+import { Admission } from './admission.js';
 import { EventStreams } from './event-streams.js';
-import { extraServers } from './fastify.js';
-import { Gate } from './admission.js';
-import { trackHandlers, type RoutingAdapter } from './handlers.js';
+import { extraServers, forcesClose } from './fastify.js';
+import { trackHandlers } from './handlers.js';
 import { Listener } from './listener.js';
 import { Requests } from './requests.js';
-
-interface Adapter extends RoutingAdapter, CorsAdapter {
-  getType(): string;
-  getInstance(): { initialConfig?: { forceCloseConnections?: unknown } };
-  getHttpServer(): Server;
-  initHttpServer(options: unknown): void;
-  listen(...args: unknown[]): unknown;
-}
-
-interface HttpApp extends NestApp {
-  readonly httpAdapter?: Adapter;
-  readonly config: { getGlobalPrefix(): string };
-}
-
-/** No balancer learns anything in so few milliseconds. */
-const LOOKS_LIKE_SECONDS = 60;
 
 /** On a shared port, how long a kept-alive connection gets to bring its next request. */
 const LINGER_MS = 500;
 /** The primary of a cluster goes on dealing connections until it has heard that a worker left. */
 const LEAVE_MS = 100;
 
-const countsOf = new WeakMap<Host, () => number>();
-
-export function inFlightRequests(host: Host): number {
-  return countsOf.get(host)?.() ?? 0;
-}
-
-/** Express and Fastify: readiness, the gate, requests in flight and the listener. */
-export function http(host: Host): Integration {
-  const { patches, ports } = host;
-  const requests = new Requests();
-  const streams = new EventStreams();
-  const gate = new Gate(host, requests, streams);
-  const listeners = new Map<Server, Listener>();
-  const allListeners = (): Listener[] => [...listeners.values()];
-  let httpApp: HttpApp | undefined;
-  let intakeAt = 0;
+/** One HTTP app through a shutdown. */
+class DrainedHttp {
+  private readonly work: WorkKind;
+  private readonly requests: Requests;
+  private readonly streams = new EventStreams();
+  private readonly admission: Admission;
+  private readonly listeners: Listener[] = [];
+  private intakeAt = 0;
   /** Whether running requests are cut with Nest's dispose, in place of being awaited. */
-  let isForced = false;
-  countsOf.set(host, () => requests.size + streams.size);
+  private isForced = false;
 
-  function guard(server: Server): void {
-    if (!listeners.has(server)) listeners.set(server, new Listener(server, gate, patches));
-    ports.add(server);
+  constructor(
+    private readonly app: HttpApp,
+    private readonly core: Core,
+  ) {
+    const { adapter } = app;
+    const { patches, ports } = core;
+    this.work = core.addWork();
+    this.requests = new Requests(this.work.group);
+    this.admission = new Admission(core, this.requests, this.streams);
+    this.admission.learnPaths('');
+    this.admission.followCors(adapter);
+    trackHandlers(app, this.requests, patches, (path) => this.admission.noteRoute(path));
+    patches.wrap(adapter, 'initHttpServer', (initHttpServer) => (options) => {
+      initHttpServer(options);
+      this.adopt(adapter.getHttpServer());
+    });
+    patches.wrap(adapter, 'listen', (listen) => (...args) => {
+      // After a signal during init, main.ts goes on to listen. It must never take traffic.
+      if (core.isEnding) return undefined;
+      ports.isShared ||= (args[0] as { reusePort?: boolean } | undefined)?.reusePort === true;
+      const done = args.at(-1) as (...result: unknown[]) => void;
+      if (adapter.getType() !== 'fastify' || typeof done !== 'function') return listen(...args);
+      return listen(...args.slice(0, -1), (...result: unknown[]) => {
+        extraServers(adapter.getInstance()).forEach((server) => this.adopt(server));
+        done(...result);
+      });
+    });
+    this.addDrains();
   }
 
-  function stopIntake(): void {
-    intakeAt = clock.now();
-    if (!ports.isShared) gate.close();
-    if (host.isDeploy) return;
-    streams.endAll();
-    isForced =
-      httpApp?.appOptions?.forceCloseConnections === true ||
-      httpApp?.httpAdapter?.getInstance().initialConfig?.forceCloseConnections === true;
+  get inFlight(): number {
+    return this.requests.size + this.streams.size;
+  }
+
+  get isListening(): boolean {
+    return this.listeners.some(({ server }) => server.listening);
+  }
+
+  get traffic(): NonNullable<ShutdownReport['http']> {
+    return this.admission.traffic;
+  }
+
+  setup(): void {
+    this.admission.learnPaths(this.app.globalPrefix());
+    if (this.app.options?.return503OnClosing && this.core.settings.delayMs > 0) {
+      log.warn(
+        'return503OnClosing refuses requests from the first instant, which defeats delayMs. ' +
+          'Remove it: ShutdownModule sends 503 after the delay.',
+      );
+    }
+  }
+
+  stop(): void {
+    this.admission.discourageReuse();
+    for (const exchange of this.requests.values()) this.streams.watch(exchange);
+  }
+
+  beforeDispose(): void {
+    if (this.isForced && this.requests.size > 0)
+      log.warn(`forceCloseConnections cuts ${this.requests.size} running request(s)`);
+    this.listeners.forEach((listener) => listener.destroySockets());
+  }
+
+  private adopt(server: HttpServer): void {
+    if (this.listeners.some((listener) => listener.server === server)) return;
+    this.listeners.push(new Listener(server, this.admission, this.core.patches));
+    this.core.ports.add(server);
+  }
+
+  private addDrains(): void {
+    const { core, work, streams, admission, listeners } = this;
+    core.deadlineSignal.addEventListener('abort', () => streams.endAll());
+    core.add({
+      name: 'HTTP gate',
+      priority: Phase.Intake,
+      turn: Turn.BuiltIn,
+      run: () => this.stopIntake(),
+    });
+    work.awaitIn({
+      ...REQUESTS,
+      name: 'HTTP requests',
+      run: async (settled, { signal }) => {
+        signal.addEventListener('abort', () => admission.close());
+        if (this.isForced) work.group.abandon();
+        else await (core.ports.isShared ? this.leaveSharedPort(settled) : settled());
+        admission.close();
+      },
+    });
+    work.awaitIn({
+      name: 'HTTP event streams',
+      priority: Phase.Sockets,
+      turn: Turn.BuiltIn,
+      quiet: true,
+      run: async (settled, { budgetMs }) => {
+        const graceEndsAt = this.intakeAt + core.settings.streamGraceMs;
+        await streams.endWhenQuiet(Math.min(graceEndsAt, clock.now() + giveUpAfter(budgetMs)));
+        await streams.flush();
+        await settled();
+      },
+    });
+    core.add({
+      name: 'HTTP listener',
+      priority: Phase.Sockets,
+      turn: Turn.After,
+      onlyWaits: true,
+      pending: () => listeners.flatMap(({ sessions }) => sessions.pending()),
+      run: async () => {
+        // A request that has reached the machine gets its 503, not a reset.
+        await nextTurn();
+        listeners.forEach((listener) => listener.close(this.isForced));
+        if (this.isForced) return;
+        await Promise.all(
+          listeners.map(({ sessions }) => sessions.delivered(clock.now() - core.elapsedMs)),
+        );
+      },
+    });
+  }
+
+  private stopIntake(): void {
+    this.intakeAt = clock.now();
+    if (!this.core.ports.isShared) this.admission.close();
+    if (this.core.isDeploy) return;
+    this.streams.endAll();
+    this.isForced =
+      this.app.options?.forceCloseConnections === true ||
+      forcesClose(this.app.adapter.getInstance());
   }
 
   /**
    * New connections go to the other processes by now. A request on an old one is served, not
    * refused, and its answer closes that connection. Closing it unasked could reset such a request.
    */
-  async function leaveSharedPort(): Promise<void> {
-    allListeners().forEach(({ sessions }) => sessions.goAway());
+  private async leaveSharedPort(settled: () => Promise<void>): Promise<void> {
+    this.listeners.forEach(({ sessions }) => sessions.goAway());
     await sleep(LEAVE_MS);
-    do {
-      await requests.idle();
-      await within(clock, LINGER_MS, Promise.all(allListeners().map((one) => one.disconnected())));
-    } while (requests.size > 0);
-    allListeners().forEach((listener) => listener.closeIdleConnections());
+    await settled();
+    await within(LINGER_MS, Promise.all(this.listeners.map((listener) => listener.disconnected())));
+    await settled();
+    this.listeners.forEach((listener) => listener.closeIdleConnections());
   }
-
-  function addDrains(): void {
-    host.deadlineSignal.addEventListener('abort', () => streams.endAll());
-    host.add({ name: 'HTTP gate', priority: Phase.Intake, turn: Turn.BuiltIn, run: stopIntake });
-    host.add({
-      name: 'HTTP requests',
-      priority: Phase.Http,
-      turn: Turn.BuiltIn,
-      pending: () => requests.names(),
-      async run({ signal }) {
-        signal.onabort = () => {
-          gate.close();
-          for (const exchange of requests.values()) exchange.isAwaited = false;
-        };
-        if (!isForced) await (ports.isShared ? leaveSharedPort() : requests.idle());
-        gate.close();
-      },
-    });
-    host.add({
-      name: 'HTTP event streams',
-      priority: Phase.Sockets,
-      turn: Turn.BuiltIn,
-      quiet: true,
-      pending: () => requests.names(),
-      async run({ budgetMs }) {
-        const lastAt = clock.now() + giveUpAfter(budgetMs);
-        await streams.endWhenQuiet(Math.min(intakeAt + host.settings.streamGraceMs, lastAt));
-        await streams.flush((budgetMs - giveUpAfter(budgetMs)) / 2);
-        if (!isForced) await requests.idle();
-      },
-    });
-    host.add({
-      name: 'HTTP listener',
-      priority: Phase.Sockets,
-      turn: Turn.After,
-      pending: () => allListeners().flatMap(({ sessions }) => sessions.pending()),
-      async run() {
-        // A request that has reached the machine gets its 503, not a reset.
-        await nextTurn();
-        allListeners().forEach((listener) => listener.close(isForced));
-        if (isForced) return;
-        const since = clock.now() - host.elapsedMs;
-        await Promise.all(allListeners().map(({ sessions }) => sessions.delivered(since)));
-      },
-    });
-  }
-
-  return {
-    meet(app) {
-      const { httpAdapter: adapter } = app as HttpApp;
-      if (!adapter) return;
-      if (!httpApp) addDrains();
-      httpApp = app as HttpApp;
-      gate.learnPaths('');
-      gate.followCors(adapter);
-
-      patches.wrap(adapter, 'initHttpServer', (initHttpServer) => (options) => {
-        initHttpServer(options);
-        guard(adapter.getHttpServer());
-      });
-      trackHandlers(adapter, requests, patches, gate);
-      patches.wrap(adapter, 'listen', (listen) => (...args) => {
-        // After a signal during init, main.ts goes on to listen. It must never take traffic.
-        if (host.isEnding) return undefined;
-        ports.isShared ||= (args[0] as { reusePort?: boolean } | undefined)?.reusePort === true;
-        const done = args.at(-1) as (...result: unknown[]) => void;
-        if (adapter.getType() !== 'fastify' || typeof done !== 'function') return listen(...args);
-        return listen(...args.slice(0, -1), (...result: unknown[]) => {
-          extraServers(adapter.getInstance()).forEach(guard);
-          done(...result);
-        });
-      });
-    },
-
-    discover() {
-      if (!httpApp) return;
-      gate.learnPaths(httpApp.config.getGlobalPrefix());
-      const { delayMs } = host.settings;
-      if (delayMs > 0 && delayMs <= LOOKS_LIKE_SECONDS) {
-        log.warn(
-          `delayMs (${delayMs}) is in milliseconds. For ${delayMs} seconds, write ${delayMs * 1_000}.`,
-        );
-      }
-      if (httpApp.appOptions?.return503OnClosing && delayMs > 0) {
-        log.warn(
-          'return503OnClosing refuses requests from the first instant, which defeats delayMs. ' +
-            'Remove it: ShutdownModule sends 503 after the delay.',
-        );
-      }
-    },
-
-    stop() {
-      gate.discourageReuse();
-      for (const exchange of requests.values()) streams.watch(exchange);
-    },
-    listens: () => allListeners().some((listener) => listener.isListening),
-    beforeDispose() {
-      if (isForced && requests.size > 0) {
-        log.warn(`forceCloseConnections cuts ${requests.size} running request(s)`);
-      }
-      allListeners().forEach((listener) => listener.destroySockets());
-    },
-    annotate(report) {
-      if (httpApp) report.http = { ...gate.traffic };
-    },
-  };
 }
+
+/** Express and Fastify: readiness, the 503, requests in flight, event streams and the listener. */
+export const http: Server = {
+  names: ['express', 'fastify'],
+  create(core) {
+    const apps: DrainedHttp[] = [];
+    return {
+      onApp(given) {
+        const app = asHttpApp(given);
+        if (!app) return;
+        if (!core.disabled.has(app.adapter.getType())) apps.push(new DrainedHttp(app, core));
+        else if (core.settings.readinessPath)
+          log.warn(`readinessPath is not served, since disable has ${app.adapter.getType()}`);
+      },
+      setup: () => apps.forEach((app) => app.setup()),
+      bringsWork: () => apps.length > 0,
+      stop: () => apps.forEach((app) => app.stop()),
+      listens: () => apps.some((app) => app.isListening),
+      beforeDispose: () => apps.forEach((app) => app.beforeDispose()),
+      inFlightRequests: () => apps.reduce((count, app) => count + app.inFlight, 0),
+      annotate(report) {
+        for (const { traffic } of apps) report.http = { ...traffic };
+      },
+    };
+  },
+};

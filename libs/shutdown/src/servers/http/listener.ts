@@ -2,33 +2,33 @@ import type { Server, ServerResponse } from 'node:http';
 import type { ServerHttp2Session } from 'node:http2';
 import type { Socket } from 'node:net';
 import type { AnyFunction, Patches } from '../../support/patches.js';
-import type { Gate } from './admission.js';
+import type { Admission } from './admission.js';
 import { Sessions } from './http2.js';
 import type { Request } from './requests.js';
 
-/** One HTTP, HTTPS or HTTP/2 server, with the gate in front of its framework. */
+/** One HTTP, HTTPS or HTTP/2 server, with the admission of requests in front of its framework. */
 export class Listener {
   readonly sessions = new Sessions();
   private readonly sockets = new Set<Socket>();
 
   /**
-   * Built before any gateway attaches. Socket.io then puts itself in front of the gate, so its
+   * Built before any gateway attaches. Socket.io then puts itself in front of this, so its
    * long polls are neither refused nor awaited as requests.
    */
   constructor(
-    private readonly server: Server,
-    gate: Gate,
+    readonly server: Server,
+    admission: Admission,
     patches: Patches,
   ) {
     const framework = server.listeners('request') as AnyFunction[];
-    const gated = (request: Request, response: ServerResponse): void => {
-      if (!gate.admit(request, response)) return;
+    const screened = (request: Request, response: ServerResponse): void => {
+      if (!admission.admit(request, response)) return;
       for (const listener of framework) listener.call(server, request, response);
     };
-    server.removeAllListeners('request').on('request', gated);
+    server.removeAllListeners('request').on('request', screened);
     patches.onRestore(() => {
-      if (!server.listeners('request').includes(gated)) return;
-      server.removeListener('request', gated);
+      if (!server.listeners('request').includes(screened)) return;
+      server.removeListener('request', screened);
       for (const listener of framework) server.on('request', listener);
     });
 
@@ -36,10 +36,6 @@ export class Listener {
       this.sockets.add(socket.once('close', () => this.sockets.delete(socket)));
     });
     patches.listen(server, 'session', (session: ServerHttp2Session) => this.sessions.add(session));
-  }
-
-  get isListening(): boolean {
-    return this.server.listening;
   }
 
   /** Resolves when the connections that are open now have closed. */

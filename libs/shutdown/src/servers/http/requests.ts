@@ -1,26 +1,30 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
-import { WorkSet } from '../../engine/ledger.js';
-import { Chain, type Link } from '../../engine/chain.js';
+import { clearTimeout, setTimeout } from 'node:timers';
+import { Entry, type WorkGroup } from '../../engine/ledger.js';
+import type { AnyFunction } from '../../support/patches.js';
 
 const EXCHANGE = Symbol('nestjs-drain.exchange');
+/** Middleware with a callback shows no end but the next stage, and may never get there once its client has left. */
+const MIDDLEWARE_CAP_MS = 5_000;
 
 export type Request = IncomingMessage & { [EXCHANGE]?: Exchange | null };
 
 /** One request. It is in flight until its response is flushed and its handlers have returned. */
-export class Exchange implements Link<Exchange> {
-  previous: Exchange | undefined = undefined;
-  next: Exchange | undefined = undefined;
-  route: string | undefined = undefined;
+export class Exchange extends Entry {
+  private route: string | undefined = undefined;
   private holds = 0;
   private awaited = true;
+  private onRoute: (() => void) | undefined = undefined;
 
   constructor(
-    private readonly all: WorkSet<Exchange>,
+    private readonly group: WorkGroup,
     readonly request: Request,
     /** Missing for a request that bypassed the server, as Fastify's `inject()` does. */
     readonly response?: ServerResponse,
-  ) {}
+  ) {
+    super();
+  }
 
   /** The route's pattern and never the URL, which may hold secrets. */
   get name(): string {
@@ -40,35 +44,64 @@ export class Exchange implements Link<Exchange> {
   }
 
   set isAwaited(awaited: boolean) {
-    if (awaited !== this.awaited && this.holds > 0) this.all[awaited ? 'add' : 'delete'](this);
+    if (awaited !== this.awaited && this.holds > 0) this.group[awaited ? 'add' : 'end'](this);
     this.awaited = awaited;
   }
 
+  enterRoute(route: string): void {
+    this.route = route;
+    this.onRoute?.();
+  }
+
   hold(): void {
-    if (this.holds++ === 0 && this.awaited) this.all.add(this);
+    if (this.holds++ === 0 && this.awaited) this.group.add(this);
   }
 
   letGo(): void {
     if (--this.holds > 0) return;
-    if (this.awaited) this.all.delete(this);
+    // Nest turns a handler's error into an answer, so the status is all that shows of it.
+    if (this.awaited) this.group.end(this, (this.response?.statusCode ?? 0) >= 500);
     // Nest keeps a request past the quick garbage collections. Let it not keep this too.
     this.request[EXCHANGE] = undefined;
+  }
+
+  /** A request whose client hung up in middleware is still on its way to a route, or to an answer. */
+  onResponseClose(response: ServerResponse): void {
+    if (this.route !== undefined || response.headersSent || !this.request.complete)
+      return this.letGo();
+    const arrive = (): void => {
+      if (!this.onRoute) return;
+      this.onRoute = undefined;
+      clearTimeout(timer);
+      this.letGo();
+    };
+    const timer = setTimeout(arrive, MIDDLEWARE_CAP_MS).unref();
+    const end = response.end.bind(response) as AnyFunction;
+    this.onRoute = arrive;
+    response.end = (...args: unknown[]) => (arrive(), end(...args) as ServerResponse);
   }
 }
 
 function onResponseClose(this: ServerResponse<Request>): void {
-  this.req[EXCHANGE]?.letGo();
+  this.req[EXCHANGE]?.onResponseClose(this);
 }
 
-export class Requests extends WorkSet<Exchange> {
+/** The requests in flight. */
+export class Requests {
   private readonly pipelined = new WeakMap<Socket, Set<() => void>>();
 
-  constructor() {
-    super(new Chain());
+  constructor(private readonly group: WorkGroup) {}
+
+  get size(): number {
+    return this.group.awaited.size + this.group.overrun.size;
+  }
+
+  values(): Exchange[] {
+    return [...this.group.awaited] as Exchange[];
   }
 
   open(request: Request, response: ServerResponse): Exchange {
-    const exchange = (request[EXCHANGE] = new Exchange(this, request, response));
+    const exchange = (request[EXCHANGE] = new Exchange(this.group, request, response));
     exchange.hold();
     if (response.socket) response.on('close', onResponseClose);
     else this.awaitPipelined(request.socket, response, exchange);
@@ -82,7 +115,7 @@ export class Requests extends WorkSet<Exchange> {
 
   of(request: Request): Exchange | null {
     const known = request[EXCHANGE];
-    return known === undefined ? new Exchange(this, request) : known;
+    return known === undefined ? new Exchange(this.group, request) : known;
   }
 
   /** A response that waits behind another never emits `close` if the client hangs up. */
@@ -93,7 +126,7 @@ export class Requests extends WorkSet<Exchange> {
       socket.once('close', () => queued.forEach((end) => end()));
     }
     const end = (): void => {
-      if (queued.delete(end)) exchange.letGo();
+      if (queued.delete(end)) exchange.onResponseClose(response);
     };
     queued.add(end);
     response.on('close', end);

@@ -1,18 +1,11 @@
-import { warnMissingSeam } from '../../support/log.js';
+import type { RedisTransport } from '../../nest/transports.js';
+import { CLOSE_CAP_MS } from '../../support/clock.js';
 import type { Patches } from '../../support/patches.js';
-import { CLOSE_CAP_MS } from '../../contract/integration.js';
-import { closeRedis, type RedisClient } from '../../support/redis-client.js';
+import { cutRedis, quitRedis } from '../../support/redis-client.js';
 import type { TransportPolicy } from './transport.js';
 
-/** Protected members of `ServerRedis`, set once it listens. */
-interface Clients {
-  readonly pubClient?: RedisClient;
-  readonly subClient?: RedisClient & Record<'unsubscribe' | 'punsubscribe', () => Promise<unknown>>;
-}
-
 /** Every instance hears a message, so a refusal would race another's real reply. */
-export function redisPolicy(transport: Clients, patches: Patches): TransportPolicy {
-  if (!('createRedisClient' in transport)) warnMissingSeam('ServerRedis.createRedisClient');
+export function redisPolicy(transport: RedisTransport, patches: Patches): TransportPolicy {
   return {
     closeCapMs: CLOSE_CAP_MS,
 
@@ -23,7 +16,8 @@ export function redisPolicy(transport: Clients, patches: Patches): TransportPoli
     close(closeTransport, timeUp) {
       const clients = [transport.pubClient, transport.subClient].filter((one) => one !== undefined);
       const quitting = clients.map((client) => {
-        const closed = closeRedis(client, timeUp);
+        const closed = quitRedis(client);
+        timeUp.addEventListener('abort', () => cutRedis(client));
         patches.set(client, 'quit', () => closed);
         return closed;
       });

@@ -1,9 +1,8 @@
 import type { Socket } from 'node:net';
 import { NEVER, throwError } from 'rxjs';
 import { log } from '../../support/log.js';
-import { nextTurn } from '../../support/clock.js';
+import { CLOSE_CAP_MS, nextTurn } from '../../support/clock.js';
 import { closeOrCut } from '../close-or-cut.js';
-import { CLOSE_CAP_MS } from '../../contract/integration.js';
 import type { TransportPolicy } from './transport.js';
 
 const REFUSAL = { status: 'error', statusCode: 503, message: 'The server is shutting down' };
@@ -30,7 +29,7 @@ export function tcpPolicy(): TransportPolicy {
       return Promise.resolve();
     },
 
-    // Nest destroys the sockets. With a peer still sending, that resets them and loses replies.
+    // Nest destroys the sockets. With a client still sending, that resets them and loses replies.
     async close(closeTransport) {
       state = 'closing';
       await nextTurn();

@@ -1,13 +1,3 @@
-import type { AnyFunction } from '../../support/patches.js';
-
-/** Nest's `Server`, or a custom strategy. */
-export interface Transport {
-  readonly transportId?: number | symbol;
-  addHandler?(pattern: unknown, handler: AnyFunction, isEvent?: boolean, extras?: unknown): void;
-  listen(callback: unknown): unknown;
-  close(): unknown;
-}
-
 /** What differs between transports at shutdown. */
 export interface TransportPolicy {
   readonly closeCapMs: number;

@@ -1,5 +1,5 @@
-import type { PhaseName } from './engine/phase.js';
-import type { ShutdownReport } from './engine/report.js';
+import type { PhaseName } from '../engine/phase.js';
+import type { ShutdownReport } from '../engine/report.js';
 
 /** Every time is in milliseconds. */
 export interface ShutdownOptions {
@@ -11,7 +11,7 @@ export interface ShutdownOptions {
   /**
    * How long requests are still served after readiness fails, since balancers learn late.
    * Skipped by `app.close()` and by an app that does not listen. Default: 0; on Kubernetes
-   * 5 000, or half of the free time if that is less. `SHUTDOWN_DELAY_MS` overrides it.
+   * 5 000, or half of what the phases' timeouts leave if that is less. `SHUTDOWN_DELAY_MS` overrides it.
    */
   delayMs?: number;
   /**
@@ -44,4 +44,9 @@ export interface ShutdownOptions {
   onReport?: (report: ShutdownReport) => unknown;
   /** Writes the report to this file as JSON. `SHUTDOWN_REPORT_FILE` overrides it. */
   reportFile?: string;
+  /**
+   * Built-in integrations to switch off, by their library's name, such as `typeorm`. In
+   * `forRootAsync` it stands beside the factory. Default: none.
+   */
+  disable?: readonly string[];
 }

@@ -1,0 +1,131 @@
+import type { Context, Integration, Resource, Source, Work } from '../contract/integration.js';
+import { Turn } from '../engine/drain.js';
+import { Phase } from '../engine/phase.js';
+import { describeError } from '../engine/report.js';
+import type { Provider } from '../nest/container.js';
+import type { NestHooks } from '../nest/hooks.js';
+import { marksOf } from '../options/drain-marks.js';
+import type { Core } from '../servers/server.js';
+import { LAST_DELIVERY_CAP_MS, within } from '../support/clock.js';
+import { log } from '../support/log.js';
+import { closingDrain, putOffCloses } from './closing.js';
+import { Finder } from './finder.js';
+import type { Sinks } from './sinks.js';
+
+export interface IntegrationHost extends Core {
+  readonly hooks: NestHooks;
+  readonly sinks: Sinks;
+  fault(name: string, error: unknown): void;
+}
+
+/** The core's side of the contract: it turns what integrations declare into steps, and guards each call. */
+export class Integrations {
+  /** Whether any source can bring work in by itself. */
+  bringWork = false;
+  /** The providers whose `@DrainPriority` belongs to a source. */
+  readonly owners = new Set<object>();
+  private readonly finder: Finder;
+  private readonly stops: (() => void)[] = [];
+  private isStopped = false;
+
+  constructor(private readonly host: IntegrationHost) {
+    this.finder = new Finder(host.container);
+  }
+
+  /** Returns the providers that are new since the last scan. */
+  scan(): Provider[] {
+    return this.finder.scan();
+  }
+
+  setUp(integration: Integration): void {
+    const { name } = integration;
+    const guard = (act: () => void): void => this.guard(name, act);
+    const { host, finder } = this;
+    const context: Context = {
+      get isStopping() {
+        return host.isStopping;
+      },
+      each(match, adopt) {
+        const find = (): object[] => {
+          let found: object[] = [];
+          guard(() => (found = [...(match.in?.() ?? [])]));
+          return found;
+        };
+        finder.each({ ...match, in: match.in && find }, (...found) => guard(() => adopt(...found)));
+      },
+      source: (source) => this.addSource(source, guard),
+      resource(resource) {
+        putOffCloses(resource, host.hooks, host.patches);
+        host.add(closingDrain(resource, guard));
+      },
+      sink: (sink) => host.sinks.add(sink),
+      wrap: (target, key, make) => void host.patches.wrap(target, key, make),
+      fault: (what, error) => host.fault(what, error),
+    };
+    guard(() => integration.setup(context));
+  }
+
+  stopSources(): void {
+    this.isStopped = true;
+    for (const stop of this.stops.splice(0)) stop();
+  }
+
+  /** An integration that throws stops no other, and neither the boot nor the shutdown. */
+  guard(name: string, act: () => void): void {
+    try {
+      act();
+    } catch (error) {
+      if (this.host.isStopping) this.host.fault(name, error);
+      else
+        log.error(
+          `The ${name} integration failed, so its library may not be drained: ${describeError(error).message}`,
+          error,
+        );
+    }
+  }
+
+  private addSource(source: Source, guard: (act: () => void) => void): Work {
+    const { host } = this;
+    const work = host.addWork();
+    const prototype = source.owner && this.finder.providerOf(source.owner)?.prototype;
+    const mark = prototype ? marksOf(prototype)?.get(undefined) : undefined;
+    if (source.owner) this.owners.add(source.owner);
+    this.bringWork ||= source.stop !== undefined;
+
+    let stopped: Promise<unknown> | undefined;
+    const stop = (): void => {
+      stopped = new Promise((resolve) => resolve(source.stop?.())).catch((error: unknown) =>
+        host.fault(source.name, error),
+      );
+    };
+    // Not at once, since `stop` may use what its integration makes of the result.
+    if (this.isStopped) queueMicrotask(stop);
+    else this.stops.push(stop);
+
+    work.awaitIn({
+      name: mark?.name ?? source.name,
+      priority: mark?.priority ?? Phase.Jobs,
+      turn: Turn.BuiltIn,
+      timeoutMs: host.settings.graceMs === Infinity ? undefined : mark?.timeoutMs,
+      async run(settled, { budgetMs }) {
+        await settled();
+        if (!source.stop || !stopped) return;
+        await within(Math.min(LAST_DELIVERY_CAP_MS, budgetMs / 2), stopped);
+        await settled();
+      },
+    });
+    putOffCloses(source, host.hooks, host.patches);
+    if (source.close) {
+      const connection: Resource = {
+        name: `${source.name} connection`,
+        phase: 'connections',
+        timeoutMs: source.timeoutMs,
+        waitsFor: source.waitsFor,
+        close: () => source.close?.(),
+        cut: () => source.cut?.(),
+      };
+      host.add({ ...closingDrain(connection, guard), quiet: true });
+    }
+    return work;
+  }
+}

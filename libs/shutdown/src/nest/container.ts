@@ -1,0 +1,121 @@
+import { types } from 'node:util';
+import { LazyModuleLoader, type ModuleRef, type ModulesContainer } from '@nestjs/core';
+import type { BuiltIn } from '../contract/built-in.js';
+import type { Patches } from '../support/patches.js';
+
+type Module = NonNullable<ReturnType<ModulesContainer['get']>>;
+type Wrapper = NonNullable<ReturnType<Module['providers']['get']>>;
+
+export interface Provider {
+  readonly instance: object;
+  /** That of its class, which a proxy such as Prisma's client does not show. */
+  readonly prototype: object | null;
+  /** Its token, or the name of the class that is its token. */
+  readonly token: string;
+  /** Nest holds only an empty object for such a provider, and calls none of its hooks. */
+  readonly requestScoped: boolean;
+  /** Whether its module was loaded after the boot had begun. */
+  readonly isLazy: boolean;
+}
+
+export function className({ prototype, token }: Provider): string {
+  const isPlain = !prototype || !Reflect.getPrototypeOf(prototype);
+  return (!isPlain && prototype.constructor.name) || token;
+}
+
+function prototypeOf(instance: object, { metatype, inject }: Wrapper): object | null {
+  if (!types.isProxy(instance)) return Reflect.getPrototypeOf(instance);
+  if (metatype && !inject) return metatype.prototype as object;
+  try {
+    const prototype: unknown = instance.constructor.prototype;
+    return typeof prototype === 'object' && !types.isProxy(prototype) ? prototype : null;
+  } catch {
+    // A proxy for something of the current request throws outside of one.
+    return null;
+  }
+}
+
+/** The modules and providers of an app. Several apps may share them, as in a hybrid app. */
+export class Container {
+  /** What an app has as its `container`. */
+  readonly key: { getModules(): ModulesContainer };
+  private readonly modules: ModulesContainer;
+  private readonly eager: ReadonlySet<Module>;
+  /** While a module is loading, Nest holds empty objects in place of its providers. */
+  private loading?: { count: number; before: Module[] };
+
+  constructor(moduleRef: ModuleRef) {
+    this.key = Reflect.get(moduleRef, 'container') as Container['key'];
+    this.modules = this.key.getModules();
+    this.eager = new Set(this.modules.values());
+  }
+
+  countModulesWith(token: string): number {
+    return [...this.modules.values()].filter(({ providers }) => providers.has(token)).length;
+  }
+
+  /** Every instance that can have hooks: providers, controllers, enhancers and middleware. */
+  providers(): Provider[] {
+    const found = new Map<unknown, Provider>();
+    for (const module of this.loading?.before ?? this.modules.values()) {
+      const { providers, controllers, injectables, middlewares } = module;
+      const isLazy = !this.eager.has(module);
+      for (const group of [providers, controllers, injectables, middlewares]) {
+        for (const wrapper of group.values() as Iterable<Wrapper>) {
+          const requestScoped = !wrapper.isDependencyTreeStatic();
+          const isMany = wrapper.isTransient && !requestScoped;
+          for (const host of isMany ? wrapper.getStaticTransientInstances() : [wrapper]) {
+            const instance = host?.instance as object;
+            if (Object(instance) !== instance || found.has(instance)) continue;
+            const prototype = prototypeOf(instance, wrapper);
+            found.set(instance, {
+              instance,
+              prototype,
+              token: String(wrapper.name),
+              requestScoped,
+              isLazy,
+            });
+          }
+        }
+      }
+    }
+    return [...found.values()];
+  }
+
+  /** Calls back after each module that is loaded lazily. */
+  onLazyLoad(patches: Patches, callback: () => void): void {
+    for (const { providers } of this.modules.values()) {
+      const loader = providers.get(LazyModuleLoader)?.instance as LazyModuleLoader | undefined;
+      if (!loader) continue;
+      patches.wrap(loader, 'load', (load) => (...args) => {
+        const loading = (this.loading ??= { count: 0, before: [...this.modules.values()] });
+        loading.count++;
+        return load(...args).finally(() => {
+          if (--loading.count === 0) this.loading = undefined;
+          callback();
+        });
+      });
+    }
+  }
+
+  wrapFactories({ tokenPrefix, wrap }: NonNullable<BuiltIn['factories']>, patches: Patches): void {
+    for (const { providers } of this.modules.values()) {
+      for (const [token, wrapper] of providers) {
+        if (typeof token !== 'string' || !token.startsWith(tokenPrefix)) continue;
+        const factory = wrapper.inject && (wrapper.metatype as ((options: never) => object) | null);
+        if (factory) patches.set(wrapper, 'metatype', wrap(factory, token));
+      }
+    }
+  }
+
+  /** A frozen value cannot be patched, so Nest is handed an object that inherits from it. */
+  standInFor(frozen: object, patches: Patches): object {
+    const standIn = Object.create(frozen) as object;
+    for (const { providers } of this.modules.values()) {
+      for (const wrapper of providers.values()) {
+        if (wrapper.instance === frozen) patches.set(wrapper, 'instance', standIn);
+      }
+    }
+    return standIn;
+  }
+}

@@ -1,0 +1,74 @@
+import type { Server } from 'node:http';
+import { warnMissing } from '../support/log.js';
+import type { AnyFunction, Patches } from '../support/patches.js';
+import type { NestApp } from './apps.js';
+
+/** The part of Nest's public `AbstractHttpAdapter` that is in use. */
+export interface HttpAdapter {
+  getType(): string;
+  getInstance(): object;
+  getHttpServer(): Server;
+  initHttpServer(options: unknown): void;
+  listen(...args: unknown[]): unknown;
+  use(...args: unknown[]): unknown;
+  createMiddlewareFactory(method: unknown): AnyFunction | Promise<AnyFunction>;
+  enableCors(options?: unknown): unknown;
+  setNotFoundHandler(handler: AnyFunction): unknown;
+  setErrorHandler(handler: AnyFunction): unknown;
+}
+
+/** Builds the list of exception filters of a route or middleware. */
+interface FilterFactory {
+  createConcreteContext(metadata: unknown, ...rest: unknown[]): { func: AnyFunction }[];
+}
+
+interface Internals extends NestApp {
+  readonly httpAdapter?: HttpAdapter;
+  readonly config: { getGlobalPrefix(): string };
+  readonly routesResolver?: { routerExceptionsFilter?: FilterFactory };
+  readonly middlewareModule?: { routerExceptionFilter?: FilterFactory };
+  registerRouter(): Promise<void>;
+}
+
+export interface HttpApp {
+  readonly adapter: HttpAdapter;
+  readonly options: NestApp['appOptions'];
+  globalPrefix(): string;
+  /** Replaces each exception filter's function. Nest calls one, and does not wait for it. */
+  wrapFilters(patches: Patches, wrap: (filter: AnyFunction) => AnyFunction): void;
+}
+
+export function asHttpApp(given: NestApp): HttpApp | undefined {
+  const app = given as Internals;
+  if (!app.httpAdapter) return undefined;
+  return {
+    adapter: app.httpAdapter,
+    options: app.appOptions,
+    globalPrefix: () => app.config.getGlobalPrefix(),
+    wrapFilters(patches, wrap) {
+      patches.wrap(app, 'registerRouter', (registerRouter) => () => {
+        for (const factory of [
+          app.routesResolver?.routerExceptionsFilter,
+          app.middlewareModule?.routerExceptionFilter,
+        ]) {
+          if (!factory) {
+            warnMissing('NestApplication.RouterExceptionFilters');
+            continue;
+          }
+          patches.wrap(
+            factory,
+            'createConcreteContext',
+            (create) =>
+              (...args) =>
+                create(...args).map((filter) => ({ ...filter, func: wrap(filter.func) })),
+          );
+        }
+        return registerRouter();
+      });
+    },
+  };
+}
+
+export function isSseHandler(handler: AnyFunction): boolean {
+  return Reflect.hasMetadata('__sse__', handler);
+}

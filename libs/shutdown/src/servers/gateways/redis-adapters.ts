@@ -1,0 +1,67 @@
+// The adapters through which Socket.io reaches other instances.
+import type { Context } from '../../contract/integration.js';
+import { nextTurn } from '../../support/clock.js';
+import { warnMissing } from '../../support/log.js';
+import { isThenable } from '../../support/objects.js';
+import type { AnyFunction } from '../../support/patches.js';
+import { readPrivateField } from '../../support/private-fields.js';
+import { closingRedis, type RedisClient } from '../../support/redis-client.js';
+import type { IoServer } from './socket-io.js';
+
+interface Adapter {
+  /** Of `@socket.io/redis-adapter`. */
+  readonly pubClient?: RedisClient;
+  readonly subClient?: RedisClient;
+  /** Of `@socket.io/redis-streams-adapter`, which keeps its client in `#redisClient`. */
+  readonly collectMissedPackets?: unknown;
+}
+
+const PUBLISH = ['publish', 'spublish', 'sPublish'];
+const UNSUBSCRIBE = ['unsubscribe', 'punsubscribe', 'pUnsubscribe', 'sunsubscribe', 'sUnsubscribe'];
+
+function clientsOf(adapter: Adapter): RedisClient[] {
+  if (!adapter.collectMissedPackets)
+    return [adapter.pubClient, adapter.subClient].filter((one) => one !== undefined);
+  const client = readPrivateField(adapter, '#redisClient') as RedisClient | undefined;
+  if (!client) warnMissing('RedisStreamsAdapter.#redisClient');
+  return client ? [client] : [];
+}
+
+/** Closes the Redis clients of each server's adapter at `Connections`. The adapters leave them open. */
+export function closeRedisAdapters(context: Context, servers: () => IoServer[]): void {
+  const adapters = (): object[] => servers().map((io) => io.of('/').adapter);
+  context.each<Adapter>({ has: [], in: adapters }, (adapter) => {
+    const clients = clientsOf(adapter);
+    if (clients.length === 0) return;
+    let lost = 0;
+
+    // An adapter awaits none of these. With Redis down they are rejected in the shutdown, and would
+    // each be an uncaught error. A caller that does await one still gets its error.
+    for (const client of clients as object[] as Record<string, AnyFunction>[]) {
+      for (const method of [...PUBLISH, ...UNSUBSCRIBE].filter((name) => name in client)) {
+        context.wrap(client, method, (send) => (...args: unknown[]) => {
+          const sent: unknown = send(...args);
+          if (!isThenable(sent)) return sent;
+          const watched: Promise<unknown> = Promise.resolve(sent).catch((error: unknown) => {
+            if (context.isStopping) watched.catch(() => undefined);
+            if (context.isStopping && PUBLISH.includes(method)) lost++;
+            if (!context.isStopping || PUBLISH.includes(method)) throw error;
+          });
+          return watched;
+        });
+      }
+    }
+
+    const closing = closingRedis(() => clients);
+    context.resource({
+      ...closing,
+      name: 'Socket.io pub/sub',
+      phase: 'connections',
+      async close() {
+        await closing.close();
+        await nextTurn();
+        if (lost > 0) throw new Error(`${lost} broadcast(s) never reached Redis`);
+      },
+    });
+  });
+}

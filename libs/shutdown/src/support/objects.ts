@@ -1,0 +1,25 @@
+export function isThenable(value: unknown): value is PromiseLike<unknown> {
+  return typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
+}
+
+/** From the nearest to the furthest, without `Object.prototype`. */
+export function prototypesOf(instance: object): object[] {
+  const chain: object[] = [];
+  let prototype = Reflect.getPrototypeOf(instance);
+  // The last link is some realm's Object.prototype.
+  while (prototype && Reflect.getPrototypeOf(prototype)) {
+    chain.push(prototype);
+    prototype = Reflect.getPrototypeOf(prototype);
+  }
+  return chain;
+}
+
+/** Calls no getter. A proxy that throws, or that claims to have anything, has nothing. */
+export function hasMembers(object: object, keys: readonly string[]): boolean {
+  try {
+    for (const key of keys) if (!(key in object)) return false;
+    return !('a member that no library has' in object);
+  } catch {
+    return false;
+  }
+}

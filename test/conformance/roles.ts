@@ -1,0 +1,221 @@
+// What every integration must do in its role, on real servers. Each check also runs with the
+// integration disabled, and must then fail.
+import {
+  drains,
+  expectClean,
+  expectOrder,
+  faults,
+  fixture,
+  IN_ECOSYSTEM,
+  said,
+  type Fixture,
+} from '../support/apps';
+import { relay } from '../support/relay';
+import { keyspace, redis } from '../support/stores';
+
+export const PAYLOAD = 'a card number';
+/** Far longer than a spec may take, so a shutdown that waits for it fails. */
+const FOR_GOOD = { graceMs: 600_000 };
+const CLOSE = 'SIGWINCH';
+
+type Relay = Awaited<ReturnType<typeof relay>>;
+
+interface Subject<Driver> {
+  /** The name in `disable`. */
+  builtIn: string;
+  /** Its name in the plan. */
+  inPlan?: string;
+  /** Sets up what one run needs. `through` puts a relay in front of the library's server. */
+  setUp(
+    tools: ReturnType<typeof keyspace> & { through(url: string): Promise<string> },
+  ): Promise<Driver & { config?: object; env?: object }>;
+  hasServer?: boolean;
+}
+
+async function start<Driver>(
+  name: string,
+  subject: Subject<Driver>,
+  config: { options?: object; [key: string]: unknown },
+) {
+  const keys = keyspace();
+  let server: Relay;
+  const through = async (url: string) => (server = await relay(url)).url;
+  const driver = await subject.setUp({ ...keys, through });
+  const env = { ...keys.env, RESULTS_URL: process.env.REDIS_URL, ...driver.env };
+  const file = IN_ECOSYSTEM ? 'ecosystem/subjects' : 'subjects';
+  const app = await fixture(file, { subject: name, ...driver.config, ...config }, { env });
+  return { app, driver, server, prefix: keys.prefix };
+}
+
+function describeAll<Driver>(
+  name: string,
+  subject: Subject<Driver>,
+  check: (config: object) => Promise<void>,
+) {
+  it('is the only reason for that: disabled, the same check fails', () =>
+    // By an assertion, and not because the app could not start.
+    expect(check({ options: { disable: [subject.builtIn] } })).rejects.toHaveProperty(
+      'matcherResult',
+    ));
+
+  if (!subject.hasServer) return;
+  it.each(['stopped', 'frozen'] as const)(
+    'costs only short caps with its server %s',
+    async (state) => {
+      const { app, server } = await start(name, subject, { options: FOR_GOOD, idle: true });
+      server.become[state]();
+      const exit = await app.stop();
+      expect(said(exit)).toContain('report');
+      expect(exit.code).toBe(exit.report.ok ? 0 : 1);
+      expect(
+        faults(exit)
+          .map((fault) => fault.name)
+          .join(),
+      ).not.toMatch(/uncaught|unhandled/);
+    },
+  );
+}
+
+export interface SourceDriver {
+  /** Sends a piece of work. Resolves once it is on its way, to a way to ask what became of it. */
+  send(
+    app: Fixture,
+    id: string,
+  ): Promise<() => Promise<'acknowledged' | 'returned' | 'refused' | undefined>>;
+}
+
+export type SourceSubject = Subject<SourceDriver> & {
+  /** What the report calls a piece of its work. */
+  named: RegExp;
+  /** What becomes of work that is sent after the stop. Left out for a bus inside the app, which never stops. */
+  late?: 'returned' | 'refused';
+  /** Whether work that gives up goes back to where it came from. */
+  returnsWork?: boolean;
+};
+
+export function describeSource(name: string, subject: SourceSubject) {
+  async function finishesRunningWork(config: object, signal = 'SIGTERM') {
+    const { app, driver, prefix } = await start(name, subject, config);
+    const first = await driver.send(app, 'first');
+    await app.saw('at first');
+    app.signal(signal);
+    await app.saw('after Intake');
+    const second = subject.late && (await driver.send(app, 'second'));
+    ['first', 'second'].forEach(app.open);
+    const exit = await app.waitForExit();
+
+    expect(await redis().lrange(`${prefix}:done`, 0, -1)).toEqual(['first']);
+    expect(await first()).toBe('acknowledged');
+    if (second) expect(await second()).toBe(subject.late);
+    expect(said(exit)).not.toContain('at second');
+    expectOrder(exit, ['past first', 'destroy']);
+    expectClean(exit);
+    return exit;
+  }
+
+  describe(`${name}, as a source`, () => {
+    it('finishes running work once and before any hook, and takes no more', async () => {
+      const { output } = await finishesRunningWork({});
+      expect(output).toMatch(new RegExp(`Shutdown plan: .*${subject.inPlan}`));
+    });
+
+    describeAll(name, subject, async (config) => void (await finishesRunningWork(config)));
+
+    it('does the same when imported last and closed by the app, and leaves nothing open', async () => {
+      expect(said(await finishesRunningWork({ importLast: true, unheld: true }, CLOSE))).toContain(
+        'closed',
+      );
+    });
+
+    it('tells work that overruns, names it without its payload, and returns it if it can', async () => {
+      const { app, driver } = await start(name, subject, { options: { graceMs: 2_500 } });
+      const first = await driver.send(app, 'first');
+      await app.saw('at first');
+      const exit = await app.stop();
+      expect(exit.code).toBe(1);
+      expectOrder(exit, ['deadline', 'destroy']);
+      expect(faults(exit).flatMap(({ pending }) => pending?.items)).toContainEqual(
+        expect.stringMatching(subject.named),
+      );
+      expect(JSON.stringify(exit.report)).not.toContain(PAYLOAD);
+      if (subject.returnsWork) expect(await first()).toBe('returned');
+    });
+  });
+}
+
+export type ResourceSubject = Subject<{ stored(): Promise<string[]> }> & {
+  /** What a client sends last when it closes politely. */
+  goodbye?: RegExp;
+};
+
+export function describeResource(name: string, subject: ResourceSubject) {
+  async function outlastsHooks(config: object, signal = 'SIGTERM') {
+    const { app, driver, server } = await start(name, subject, config);
+    const exit = await app.stop({ signal });
+    expect((await driver.stored()).sort()).toEqual([
+      'before',
+      'boot',
+      'destroy',
+      'late',
+      'shutdown',
+    ]);
+    expect(drains(exit).filter((drain) => drain.name.includes(subject.inPlan))).toHaveLength(1);
+    expectClean(exit);
+    await server.closed();
+    if (subject.goodbye) {
+      expect(server.connections.length).toBeGreaterThan(0);
+      for (const { lastBytes } of server.connections)
+        expect(lastBytes.toString('latin1')).toMatch(subject.goodbye);
+    }
+    return exit;
+  }
+
+  describe(`${name}, as a resource`, () => {
+    it("serves every hook and earlier drain despite the app's own close, and then closes once", async () => {
+      const { output } = await outlastsHooks({});
+      expect(output).toMatch(new RegExp(`Shutdown plan: .*${subject.inPlan}`));
+    });
+
+    describeAll(
+      name,
+      { ...subject, hasServer: true },
+      async (config) => void (await outlastsHooks(config)),
+    );
+
+    it('does the same when imported last and closed by the app, and leaves nothing open', async () => {
+      expect(said(await outlastsHooks({ importLast: true, unheld: true }, CLOSE))).toContain(
+        'closed',
+      );
+    });
+  });
+}
+
+export type SinkSubject = Subject<{ received(): string }>;
+
+export function describeSink(name: string, subject: SinkSubject) {
+  async function getsTheLastFault(config: object) {
+    const { app, driver } = await start(name, subject, config);
+    const exit = await app.stop();
+    expect(driver.received()).toContain('last fault');
+    expect(faults(exit).map((fault) => fault.name)).toEqual(['last fault']);
+  }
+
+  describe(`${name}, as a sink`, () => {
+    it('gets the last fault', () => getsTheLastFault({}));
+
+    describeAll(name, subject, getsTheLastFault);
+
+    it('skips no step when a hook has closed it', async () => {
+      const exit = await (
+        await start(name, subject, { closes: true, importLast: true })
+      ).app.stop();
+      expectOrder(exit, ['database', 'report']);
+      expect(faults(exit).map((fault) => fault.name)).toEqual(['last fault']);
+    });
+
+    it('leaves nothing open after app.close()', async () => {
+      const exit = await (await start(name, subject, { unheld: true })).app.stop({ signal: CLOSE });
+      expect([exit.code, said(exit).at(-1)]).toEqual([0, 'closed']);
+    });
+  });
+}
