@@ -5,6 +5,8 @@ import { ROOT, run } from './run.js';
 const PACKAGES = {
   'redis-server': { apt: 'redis-server', conda: 'redis-server' },
   initdb: { apt: 'postgresql', conda: 'postgresql' },
+  mariadbd: { apt: 'mariadb-server', conda: 'mariadb-server' },
+  mongod: { conda: 'mongodb' },
   haproxy: { apt: 'haproxy', conda: 'haproxy' },
 };
 const DEBIAN_POSTGRESQL = '/usr/lib/postgresql';
@@ -31,7 +33,7 @@ export function installFromConda(prefix, name) {
 export function ensureProgram(name) {
   if (findProgram(name)) return findProgram(name);
   const { apt, conda } = PACKAGES[name];
-  if (isRoot && findProgram('apt-get')) {
+  if (apt && isRoot && findProgram('apt-get')) {
     // The last two keep the packages from starting their system-wide services.
     const env = {
       ...process.env,
@@ -44,7 +46,8 @@ export function ensureProgram(name) {
   } else if (findProgram('micromamba')) {
     installFromConda(join(PROGRAMS_FOLDER, name), conda);
   } else {
-    const missing = name === 'haproxy' ? apt : 'redis-server postgresql';
+    if (!apt) throw new Error(`${name} is missing. Install it, or micromamba, which can fetch it.`);
+    const missing = ['redis-server', 'initdb'].includes(name) ? 'redis-server postgresql' : apt;
     const line =
       process.platform === 'darwin'
         ? `brew install ${missing.replace('-server', '')}`

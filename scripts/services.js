@@ -1,25 +1,98 @@
-// Private Redis and PostgreSQL servers, on free loopback ports, with their data in a temporary folder.
+// Private servers, on free loopback ports, with their data in a temporary folder.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { chownSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { freePort } from './free-port.js';
-import { ensureProgram, isRoot } from './programs.js';
+import { ensureProgram, findProgram, isRoot } from './programs.js';
 import { run } from './run.js';
 
 /** PostgreSQL refuses to run as root. */
 const NOBODY = { uid: 65534, gid: 65534 };
 
+function whenAccepting(port, server, resolve) {
+  const probe = connect(port, '127.0.0.1', () => resolve(Boolean(probe.destroy())));
+  probe.on(
+    'error',
+    () => server.exitCode === null && setTimeout(whenAccepting, 100, port, server, resolve),
+  );
+}
+
 export class Services {
   #stops = [];
   #servers = [];
 
-  async redis() {
+  async redis(...more) {
     const port = await freePort();
-    const args = ['--port', port, '--bind', '127.0.0.1', '--save', '', '--dir', this.#folder()];
+    const args = [
+      '--port',
+      port,
+      '--bind',
+      '127.0.0.1',
+      '--save',
+      '',
+      '--dir',
+      this.#folder(),
+      ...more,
+    ];
     await this.#serve(ensureProgram('redis-server'), args, {}, 'Ready to accept connections');
     return `redis://127.0.0.1:${port}`;
+  }
+
+  /** A cluster of one node that holds every slot. */
+  async redisCluster() {
+    const url = await this.redis(
+      '--cluster-enabled',
+      'yes',
+      '--cluster-port',
+      await freePort(),
+      '--cluster-announce-ip',
+      '127.0.0.1',
+    );
+    const cli = join(dirname(ensureProgram('redis-server')), 'redis-cli');
+    run(cli, ['-u', url, 'cluster', 'addslotsrange', '0', '16383'], { stdio: 'ignore' });
+    return url;
+  }
+
+  async mariadb() {
+    const [server, data, port] = [ensureProgram('mariadbd'), this.#folder(), await freePort()];
+    const common = ['--no-defaults', `--datadir=${data}`, ...(isRoot ? ['--user=root'] : [])];
+    run(
+      findProgram('mariadb-install-db'),
+      [...common, '--auth-root-authentication-method=normal', '--skip-test-db'],
+      { stdio: 'ignore' },
+    );
+    const args = [
+      ...common,
+      `--port=${port}`,
+      '--bind-address=127.0.0.1',
+      `--socket=${data}/socket`,
+      '--log-warnings=1',
+    ];
+    await this.#serve(server, args, {}, 'ready for connections', 'SIGTERM');
+    return `mysql://root@127.0.0.1:${port}`;
+  }
+
+  async mongodb() {
+    const [data, port] = [this.#folder(), await freePort()];
+    // It logs much, and nothing reads a pipe while the caller waits for Jest.
+    const args = [
+      '--dbpath',
+      data,
+      '--port',
+      port,
+      '--bind_ip',
+      '127.0.0.1',
+      '--nounixsocket',
+      '--wiredTigerCacheSizeGB',
+      0.25,
+      '--logpath',
+      join(data, 'log'),
+    ];
+    await this.#serve(ensureProgram('mongod'), args, {}, port);
+    return `mongodb://127.0.0.1:${port}`;
   }
 
   async postgres() {
@@ -55,17 +128,19 @@ export class Services {
     return folder;
   }
 
-  async #serve(program, args, options, readyText) {
+  /** `readyText` is what the server prints when it is ready, or else its port. */
+  async #serve(program, args, options, readyText, stopSignal = 'SIGINT') {
     const server = spawn(program, args.map(String), {
       ...options,
       stdio: ['ignore', 'pipe', 'pipe'],
     });
     const exited = once(server, 'exit');
     this.#servers.push(server);
-    // To both servers, SIGINT means "stop now, without waiting for clients".
-    this.#stops.push(() => server.kill('SIGINT') && exited);
+    // To most of them, SIGINT means "stop now, without waiting for clients".
+    this.#stops.push(() => server.kill(stopSignal) && exited);
     let output = '';
     const ready = new Promise((resolve) => {
+      if (typeof readyText === 'number') return whenAccepting(readyText, server, resolve);
       const read = (chunk) =>
         (output.includes(readyText) || (output += chunk).includes(readyText)) && resolve(true);
       server.stdout.on('data', read);

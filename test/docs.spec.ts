@@ -7,8 +7,7 @@ const PAGES = ['README.md', ...readdirSync('docs').map((name) => join('docs', na
 const FOLDER = 'build/snippets';
 /** What the snippets take from the reader's own project. */
 const STAND_INS = {
-  'generated/prisma/client.ts':
-    'export declare class PrismaClient { $disconnect(): Promise<void> }',
+  'job-runner.ts': 'export declare class JobRunner { onModuleDestroy(): Promise<void> }',
   'broker.ts': `export declare function handle(message: object, signal: AbortSignal): Promise<void>;
     export declare class Broker {
       receive(signal: AbortSignal): Promise<object[]>; acknowledge(message: object): Promise<void>; close(): Promise<void>;

@@ -204,7 +204,7 @@ describeEach(['forEach'], '%s', () => {
     expect(second.output).toMatch(/sets maxStartedAttempts[^]*differ from those of its checkpoint/);
   });
 
-  it('works on a worker that the app made by hand, and leaves nothing when the job is removed', async () => {
+  it('works on a worker that the module has not found, and leaves nothing when the job is removed', async () => {
     const { queue, checkpoint, interrupt } = setUp();
     const job = await queue.add('list', { count: 6 });
     expect(did(await interrupt([3], { handMade: true }))).toEqual([1, 2, 3]);

@@ -19,6 +19,14 @@ describe.each(ADAPTERS)('streams on %s', (adapter) => {
     },
   );
 
+  it('a GET stream with @Tracked() is work too, even under app.close()', async () => {
+    const app = await start({ streamGraceMs: 0, phases: { http: { timeoutMs: 300 } } });
+    await eventStream(`${app.url}/tracked`);
+    expect(faults(await app.stop({ signal: 'SIGWINCH' }))).toMatchObject([
+      { name: 'HTTP requests', pending: { items: ['GET /tracked'] } },
+    ]);
+  });
+
   it('a GET stream that ends by itself arrives whole, and the rest of its handler is awaited', async () => {
     const app = await start(FOR_GOOD);
     const { whole } = await eventStream(`${app.url}/by-hand`);

@@ -32,7 +32,7 @@ interface Subject<Driver> {
   hasServer?: boolean;
 }
 
-async function start<Driver>(
+export async function start<Driver>(
   name: string,
   subject: Subject<Driver>,
   config: { options?: object; [key: string]: unknown },
@@ -146,6 +146,8 @@ export function describeSource(name: string, subject: SourceSubject) {
 export type ResourceSubject = Subject<{ stored(): Promise<string[]> }> & {
   /** What a client sends last when it closes politely. */
   goodbye?: RegExp;
+  /** Whether it is the app's to close, and stays open if the app does not. */
+  isTheApps?: boolean;
 };
 
 export function describeResource(name: string, subject: ResourceSubject) {
@@ -190,13 +192,17 @@ export function describeResource(name: string, subject: ResourceSubject) {
   });
 }
 
-export type SinkSubject = Subject<{ received(): string }>;
+export type SinkSubject = Subject<{ received(): string }> & {
+  /** What else must have arrived. */
+  lastLines?: RegExp;
+};
 
 export function describeSink(name: string, subject: SinkSubject) {
   async function getsTheLastFault(config: object) {
     const { app, driver } = await start(name, subject, config);
     const exit = await app.stop();
     expect(driver.received()).toContain('last fault');
+    if (subject.lastLines) expect(driver.received()).toMatch(subject.lastLines);
     expect(faults(exit).map((fault) => fault.name)).toEqual(['last fault']);
   }
 

@@ -6,3 +6,4 @@ export { ResumableJobs } from './resumable-jobs.js';
 export { ShutdownModule } from './shutdown.module.js';
 export type { ShutdownOptions } from './options/shutdown-options.js';
 export { ShutdownService } from './shutdown.service.js';
+export { Tracked } from './tracked.decorator.js';

@@ -1,23 +1,35 @@
 import type { BuiltIn } from '../contract/built-in.js';
+import { bull } from '../integrations/bull.js';
 import { bullmq } from '../integrations/bullmq/index.js';
+import { eventBuses } from '../integrations/event-buses.js';
 import { openTelemetry } from '../integrations/opentelemetry.js';
+import { pino } from '../integrations/pino.js';
 import { schedule } from '../integrations/schedule.js';
 import { sentry } from '../integrations/sentry.js';
+import { stores } from '../integrations/stores/index.js';
 import { throttler } from '../integrations/throttler.js';
 import { typeorm } from '../integrations/typeorm.js';
+import { winston } from '../integrations/winston.js';
 import { gateways } from '../servers/gateways/index.js';
+import { graphql } from '../servers/graphql.js';
 import { http } from '../servers/http/index.js';
 import { microservices } from '../servers/microservices/index.js';
 import { nestCommander } from '../servers/nest-commander.js';
 import type { Server } from '../servers/server.js';
 
-export const SERVERS: readonly Server[] = [http, microservices, gateways, nestCommander];
+export const SERVERS: readonly Server[] = [http, microservices, gateways, graphql, nestCommander];
 
+/** The stores come after the libraries that have a store's client inside them. */
 export const INTEGRATIONS: readonly BuiltIn[] = [
   bullmq,
+  bull,
+  ...eventBuses,
   schedule,
   throttler,
   typeorm,
+  ...stores,
+  winston,
+  pino,
   openTelemetry,
   sentry,
 ];

@@ -27,6 +27,7 @@ import { Patches } from '../support/patches.js';
 import { INTEGRATIONS, SERVERS } from './built-ins.js';
 import { addDecoratedDrains } from './decorated-drains.js';
 import { Integrations, type IntegrationHost } from './integrations.js';
+import { trackedCalls } from './tracked-calls.js';
 import { bootWarnings, describeFault, describePlan } from './messages.js';
 import { RunningWork } from './running-work.js';
 import { ShutdownRun } from './shutdown-run.js';
@@ -61,7 +62,7 @@ export class Coordinator implements IntegrationHost, Drainable {
     (booted) => this.onInitEnd(booted),
   );
   private readonly watchMode = new WatchMode();
-  private readonly integrations: Integrations;
+  readonly integrations: Integrations;
   private readonly apps: NestApp[] = [];
   private isSetUp = false;
   /** What Nest's hooks are given: a signal's name, or the argument of `app.close()`. */
@@ -74,6 +75,7 @@ export class Coordinator implements IntegrationHost, Drainable {
     // Every request and job may listen to it.
     setMaxListeners(0, this.stopSignal);
     if (this.watchMode.isOn()) this.ports.addAllOpened();
+    this.patches.onRestore(trackedCalls.addApp(this.work.tracked));
     this.hooks = new NestHooks(container, this.runner);
     this.integrations = new Integrations(this);
     this.servers = SERVERS.map((server) => server.create(this));
@@ -85,8 +87,11 @@ export class Coordinator implements IntegrationHost, Drainable {
       ...HOOKS,
       name: 'Nest hooks',
       quiet: true,
-      run: ({ budgetMs }) =>
-        this.hooks.run(budgetMs, this.signal, () => this.tellServers('beforeDispose')),
+      run: ({ budgetMs }) => {
+        // The last work may have opened a client that a hook is about to close.
+        this.rescan();
+        return this.hooks.run(budgetMs, this.signal, () => this.tellServers('beforeDispose'));
+      },
     });
   }
 
@@ -124,6 +129,10 @@ export class Coordinator implements IntegrationHost, Drainable {
 
   fault(name: string, error: unknown): void {
     this.run?.recordError(name, error);
+  }
+
+  flushLogs(): Promise<unknown> {
+    return this.sinks.flushAtExit();
   }
 
   /** One that fails does not keep the others from going back. */
@@ -229,6 +238,7 @@ export class Coordinator implements IntegrationHost, Drainable {
   }
 
   private addDrainsOf(provider: Provider): void {
+    trackedCalls.assign(provider.instance, this.work.tracked);
     addDecoratedDrains(provider, this.integrations.owners.has(provider.instance), this);
   }
 

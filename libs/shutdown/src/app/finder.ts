@@ -1,26 +1,39 @@
-import type { Match } from '../contract/integration.js';
+import type { Found, Match } from '../contract/integration.js';
+import { appLogger } from '../nest/apps.js';
 import { className, type Container, type Provider } from '../nest/container.js';
 import { warnMissing } from '../support/log.js';
 import { hasMembers } from '../support/objects.js';
+import { forEachInFields } from './fields.js';
 
-interface Candidate {
+interface Candidate extends Found {
   readonly instance: object;
-  readonly label: string;
-  readonly requestScoped: boolean;
+  /** The object in whose field it is. */
+  readonly owner?: object;
 }
 
 interface Search {
   readonly match: Match<Record<string, unknown>>;
-  readonly adopt: (instance: never, label: string) => void;
+  readonly adopt: (instance: never, found: Found) => void;
   /** What `match.in` has given so far. */
   readonly seen: WeakSet<object>;
 }
 
-/** Finds other libraries' objects among an app's providers, for `Context.each`. */
+const inner = (instance: object, label: string, owner?: object): Candidate => ({
+  instance,
+  label,
+  owner,
+  isProvider: false,
+  isRequestScoped: false,
+});
+
+/** Finds other libraries' objects among an app's providers and their fields, for `Context.each`. */
 export class Finder {
   private readonly providers = new Map<object, Provider>();
-  private readonly candidates: Candidate[] = [];
+  private readonly seen = new WeakSet<object>();
+  private readonly sealed = new WeakSet<object>();
   private readonly searches: Search[] = [];
+  /** For searches that begin later. */
+  private all: Candidate[] = [];
 
   constructor(private readonly container: Container) {}
 
@@ -28,10 +41,19 @@ export class Finder {
     return this.providers.get(instance);
   }
 
-  each<T extends object>(match: Match<T>, adopt: (instance: T, label: string) => void): void {
+  each<T extends object>(match: Match<T>, adopt: (instance: T, found: Found) => void): void {
     const search = { match, adopt, seen: new WeakSet() } as Search;
     this.searches.push(search);
-    this.apply(search, this.candidates);
+    this.apply(search, this.all);
+  }
+
+  expose(instance: object, label: string): void {
+    if (this.isNew(instance)) this.offer([inner(instance, label)]);
+  }
+
+  /** Keeps what is in this object's fields from being found. */
+  seal(instance: object): void {
+    this.sealed.add(instance);
   }
 
   /** Looks for what has appeared since the last scan. Returns the new providers. */
@@ -39,30 +61,49 @@ export class Finder {
     const providers = this.container
       .providers()
       .filter(({ instance }) => !this.providers.has(instance));
-    const found = providers.map((provider) => {
-      this.providers.set(provider.instance, provider);
-      return {
-        instance: provider.instance,
-        label: provider.token,
-        requestScoped: provider.requestScoped,
-      };
-    });
-    const searches = [...this.searches];
-    for (const candidate of found) this.candidates.push(candidate);
-    for (const search of searches) this.apply(search, found);
+    const found: Candidate[] = [];
+    for (const provider of providers) {
+      const { instance, token, requestScoped } = provider;
+      this.providers.set(instance, provider);
+      if (this.isNew(instance))
+        found.push({ instance, label: token, isProvider: true, isRequestScoped: requestScoped });
+    }
+    const searchFields = (owner: object, label: string): void => {
+      if (this.sealed.has(owner)) return;
+      forEachInFields(
+        owner,
+        (value, field) => this.isNew(value) && found.push(inner(value, `${label}.${field}`, owner)),
+      );
+    };
+    for (const { instance, token } of this.providers.values()) searchFields(instance, token);
+    const logger = appLogger();
+    if (logger && this.isNew(logger)) found.push(inner(logger, 'logger'));
+    if (logger) searchFields(logger, 'logger');
+    this.offer(found);
     return providers;
+  }
+
+  private isNew(instance: object): boolean {
+    return !this.seen.has(instance) && Boolean(this.seen.add(instance));
+  }
+
+  private offer(found: Candidate[]): void {
+    this.all = this.all.concat(found);
+    for (const search of [...this.searches]) this.apply(search, found);
   }
 
   private apply({ match, adopt, seen }: Search, found: readonly Candidate[]): void {
     const candidates = match.in
       ? [...match.in()]
           .filter((one) => !seen.has(one) && seen.add(one))
-          .map((instance) => ({ instance, label: instance.constructor.name, requestScoped: false }))
+          .map((one) => inner(one, one.constructor.name))
       : found;
-    for (const { instance, label, requestScoped } of candidates) {
-      if ((requestScoped && !match.requestScoped) || !hasMembers(instance, match.has)) continue;
+    for (const candidate of candidates) {
+      const { instance, owner, label, isRequestScoped } = candidate;
+      if (!hasMembers(instance, match.has) || (isRequestScoped && !match.requestScoped)) continue;
+      if (owner && this.sealed.has(owner)) continue;
       const missing = match.needs?.filter((member) => !hasMembers(instance, [member])) ?? [];
-      if (missing.length === 0) adopt(instance as never, label);
+      if (missing.length === 0) adopt(instance as never, candidate);
       const provider = this.providers.get(instance);
       for (const member of missing) {
         warnMissing(

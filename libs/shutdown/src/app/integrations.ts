@@ -1,5 +1,5 @@
 import type { Context, Integration, Resource, Source, Work } from '../contract/integration.js';
-import { Turn } from '../engine/drain.js';
+import { Turn, type Drain } from '../engine/drain.js';
 import { Phase } from '../engine/phase.js';
 import { describeError } from '../engine/report.js';
 import type { Provider } from '../nest/container.js';
@@ -8,8 +8,8 @@ import { marksOf } from '../options/drain-marks.js';
 import type { Core } from '../servers/server.js';
 import { LAST_DELIVERY_CAP_MS, within } from '../support/clock.js';
 import { log } from '../support/log.js';
-import { closingDrain, putOffCloses } from './closing.js';
 import { Finder } from './finder.js';
+import { ManagedResource } from './resources.js';
 import type { Sinks } from './sinks.js';
 
 export interface IntegrationHost extends Core {
@@ -25,6 +25,7 @@ export class Integrations {
   /** The providers whose `@DrainPriority` belongs to a source. */
   readonly owners = new Set<object>();
   private readonly finder: Finder;
+  private readonly resources: ManagedResource[] = [];
   private readonly stops: (() => void)[] = [];
   private isStopped = false;
 
@@ -45,6 +46,13 @@ export class Integrations {
       get isStopping() {
         return host.isStopping;
       },
+      get isBooted() {
+        return host.isBooted;
+      },
+      get isRunningHooks() {
+        return host.hooks.isRunning;
+      },
+      expose: (instance, label) => finder.expose(instance, label),
       each(match, adopt) {
         const find = (): object[] => {
           let found: object[] = [];
@@ -54,15 +62,20 @@ export class Integrations {
         finder.each({ ...match, in: match.in && find }, (...found) => guard(() => adopt(...found)));
       },
       source: (source) => this.addSource(source, guard),
-      resource(resource) {
-        putOffCloses(resource, host.hooks, host.patches);
-        host.add(closingDrain(resource, guard));
+      resource: (resource) => {
+        for (const [target] of resource.replaces ?? []) finder.seal(target);
+        this.resources.push(new ManagedResource(resource, host, guard));
       },
       sink: (sink) => host.sinks.add(sink),
       wrap: (target, key, make) => void host.patches.wrap(target, key, make),
       fault: (what, error) => host.fault(what, error),
     };
     guard(() => integration.setup(context));
+  }
+
+  /** The drains for what nobody has closed. */
+  lastCloses(): Drain[] {
+    return this.resources.flatMap((resource) => resource.lastClose() ?? []);
   }
 
   stopSources(): void {
@@ -114,7 +127,6 @@ export class Integrations {
         await settled();
       },
     });
-    putOffCloses(source, host.hooks, host.patches);
     if (source.close) {
       const connection: Resource = {
         name: `${source.name} connection`,
@@ -124,7 +136,7 @@ export class Integrations {
         close: () => source.close?.(),
         cut: () => source.cut?.(),
       };
-      host.add({ ...closingDrain(connection, guard), quiet: true });
+      this.resources.push(new ManagedResource(connection, host, guard, true));
     }
     return work;
   }

@@ -1,84 +1,10 @@
-import { setMaxListeners } from 'node:events';
-import { types } from 'node:util';
-import type { Unit } from '../contract/integration.js';
 import { giveUpAfter } from '../engine/budget.js';
 import { Overrun, Turn, type Drain, type Place } from '../engine/drain.js';
-import { Entry, Ledger, type WorkGroup } from '../engine/ledger.js';
+import { Ledger, type Entry } from '../engine/ledger.js';
 import { Phase } from '../engine/phase.js';
-import type { Wait, WorkKind } from '../servers/server.js';
+import type { Wait } from '../servers/server.js';
 import { clock } from '../support/clock.js';
-
-class UnitEntry extends Entry {
-  constructor(private readonly unit: Unit) {
-    super();
-  }
-
-  get name(): string {
-    return this.unit.name;
-  }
-
-  override requeue(): unknown {
-    return this.unit.requeue?.();
-  }
-}
-
-/** One kind of work, with its own deadline, which is never later than the shared one. */
-class Kind implements WorkKind {
-  readonly group: WorkGroup;
-  private readonly deadline = new AbortController();
-  readonly signal: AbortSignal = this.deadline.signal;
-  /** The priority of its first wait. Until then it may still take new work. */
-  priority = Infinity;
-  /** How many of its own waits are under way. They name its work, so that no other does. */
-  waits = 0;
-
-  constructor(
-    private readonly ledger: Ledger,
-    private readonly addWait: (kind: Kind, wait: Wait) => void,
-  ) {
-    this.group = ledger.addGroup();
-    // Every request and job may listen to it.
-    setMaxListeners(0, this.signal);
-  }
-
-  begin(unit: Unit): (hasFailed?: boolean) => void {
-    const entry = new UnitEntry(unit);
-    this.group.add(entry);
-    return (hasFailed) => this.group.end(entry, hasFailed);
-  }
-
-  run<T>(unit: Unit, task: () => T): T {
-    const result = task();
-    if (!types.isPromise(result)) return result;
-    const end = this.begin(unit);
-    // A new promise, so that a rejection that nobody handles is still an unhandled one.
-    return result.then(
-      (value) => (end(), value),
-      (error: unknown) => {
-        end(true);
-        throw error;
-      },
-    ) as T;
-  }
-
-  async settled(): Promise<void> {
-    await this.ledger.settle([this.group]);
-  }
-
-  pending(): string[] {
-    return this.ledger.pending([this.group]);
-  }
-
-  awaitIn(wait: Wait): void {
-    this.priority = Math.min(this.priority, wait.priority);
-    this.addWait(this, wait);
-  }
-
-  giveUp(): void {
-    this.group.isPastDeadline = true;
-    this.deadline.abort(new Error('The shutdown deadline has come'));
-  }
-}
+import { Kind } from './work-kind.js';
 
 /** All running work, the steps that wait for it, and the one deadline that tells it to give up. */
 export class RunningWork {

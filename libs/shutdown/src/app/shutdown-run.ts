@@ -9,6 +9,7 @@ import type { ServerHooks } from '../servers/server.js';
 import { clock, sleep } from '../support/clock.js';
 import { log } from '../support/log.js';
 import { describeEnd, describeProgress, describeRunning } from './messages.js';
+import type { Integrations } from './integrations.js';
 import type { RunningWork } from './running-work.js';
 import type { LastDrain, Sinks } from './sinks.js';
 
@@ -17,6 +18,7 @@ interface Parts {
   readonly runner: Runner;
   readonly work: RunningWork;
   readonly sinks: Sinks;
+  readonly integrations: Pick<Integrations, 'lastCloses'>;
   readonly servers: readonly ServerHooks[];
 }
 
@@ -44,7 +46,7 @@ export class ShutdownRun {
 
   /** `delayMs` is undefined where a delay makes no sense. Never rejects. */
   async execute(delayMs: number | undefined): Promise<ShutdownReport> {
-    const { work, sinks } = this.parts;
+    const { work, sinks, integrations } = this.parts;
     const timing = { ...this.settings, delayMs: delayMs ?? 0 };
     const serving = delayMs ? `, still serving for ${delayMs} ms` : '';
     log.info(`Shutting down (${this.reason})${serving}`);
@@ -61,6 +63,9 @@ export class ShutdownRun {
         { name: 'onReport', run: () => onReport(this.report()) },
         ON_REPORT_CAP_MS,
       );
+    // Under `app.close()` these stay open, since tests share pools between apps.
+    const unclosed = ending.done ? integrations.lastCloses() : [];
+    await Promise.all(unclosed.map((drain) => this.runLast(drain, Infinity)));
 
     const report = this.end();
     const unfinished = describePending(work.unreported());

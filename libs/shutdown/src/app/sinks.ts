@@ -20,7 +20,7 @@ export class Sinks {
 
   add(sink: Sink): void {
     this.all.push(sink);
-    if (sink.at !== undefined && sink.at !== 'telemetry') return;
+    if ((sink.at ?? 'telemetry') !== 'telemetry') return;
     // After the app's own drains of that priority, which may still report.
     this.addDrain({
       ...this.flushOf(sink),
@@ -46,9 +46,18 @@ export class Sinks {
   *afterSteps(): Generator<LastDrain> {
     for (const sink of this.all) if (sink.at === 'report') yield this.flushOf(sink);
     for (const sink of this.all) {
-      if (sink.at !== 'report' && this.unflushed.has(sink))
+      if ((sink.at ?? 'telemetry') === 'telemetry' && this.unflushed.has(sink))
         yield { ...this.flushOf(sink), name: `${sink.name} again` };
     }
+  }
+
+  /** The report is written by now, and a logger that fails has nowhere to say so. */
+  flushAtExit(): Promise<unknown> {
+    const signal = AbortSignal.timeout(FLUSH_CAP_MS);
+    const loggers = this.all.filter(({ at }) => at === 'exit');
+    return Promise.allSettled(
+      loggers.map((sink) => new Promise((resolve) => resolve(sink.flush(signal, this.report())))),
+    );
   }
 
   private flushOf(sink: Sink): LastDrain {

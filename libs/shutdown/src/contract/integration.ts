@@ -16,13 +16,20 @@ export interface Integration {
 export interface Context {
   /** True from the first instant of a shutdown. */
   readonly isStopping: boolean;
+  /** True once the last bootstrap hook has returned. */
+  readonly isBooted: boolean;
+  /** True while Nest's shutdown hooks run, at `Services`. */
+  readonly isRunningHooks: boolean;
 
   /**
    * Calls `adopt` once for each object that fits: at once for those that exist, and later for
    * those that appear by the end of the boot, in a lazily loaded module, or by the shutdown.
-   * `label` is the provider's token or class name.
+   * It looks at providers and the app's logger, and in their fields, arrays, maps and sets.
    */
-  each<T extends object>(match: Match<T>, adopt: (instance: T, label: string) => void): void;
+  each<T extends object>(match: Match<T>, adopt: (instance: T, found: Found) => void): void;
+
+  /** Offers an object that lies deeper, such as the pool inside an ORM, to every integration. */
+  expose(instance: object, label: string): void;
 
   /** Adds something that brings work in: a worker, a consumer or an event bus. */
   source(source: Source): Work;
@@ -45,6 +52,14 @@ export interface Context {
 
   /** Records a loss in the running shutdown, which is then not `ok`. At other times it does nothing. */
   fault(name: string, error: unknown): void;
+}
+
+export interface Found {
+  /** The provider's token or class name, followed by `.field` for an object in a field. */
+  readonly label: string;
+  readonly isProvider: boolean;
+  /** Whether it is only the empty object that Nest keeps in place of a request-scoped provider. */
+  readonly isRequestScoped: boolean;
 }
 
 /** Objects are known by their shape, since a bundler renames classes. */
@@ -72,8 +87,6 @@ export interface Closable {
   readonly timeoutMs?: number;
   /** What a close that times out was waiting for, such as `an answer from Redis`. */
   readonly waitsFor?: string;
-  /** Methods that would close it too early. They do nothing while Nest's hooks run. */
-  readonly replaces?: readonly (readonly [target: object, method: string])[];
 }
 
 /** Its work is awaited at `Jobs`, and it closes at `Connections`. */
@@ -112,15 +125,28 @@ export interface Resource extends Closable {
   readonly phase: 'connections' | 'database';
   /** Names what still uses it. The close waits for that, for half of its time at most. */
   busy?(): string[];
+  /**
+   * Methods that would close it too early. A call while Nest's hooks run is put off until `phase`.
+   * What lies in the fields of these objects is theirs to close, and is no longer searched.
+   */
+  readonly replaces?: readonly (readonly [target: object, method: string])[];
+  /** Runs in place of a call that is put off. The hook waits for it, for 2 s at most. */
+  onEarlyClose?(method: string, args: unknown[]): unknown;
+  /**
+   * For what is the app's to close. It closes at `phase` only if a hook has asked for that, and an
+   * error is then no fault. Otherwise it closes after `onReport`, if the process is ending.
+   */
+  readonly onlyIfAsked?: boolean;
 }
 
 export interface Sink {
   readonly name: string;
   /**
    * `telemetry`, the default, flushes at that phase, and again at the end if a fault came since.
-   * `report` flushes once, after the last step.
+   * `report` flushes once, after the last step. `exit` does so after the last log line, and only if
+   * the process is ending.
    */
-  readonly at?: 'telemetry' | 'report';
+  readonly at?: 'telemetry' | 'report' | 'exit';
   readonly waitsFor?: string;
   /** Hears of each drain that failed or overran, and of each tracked promise that was rejected. */
   onFault?(name: string, error: unknown): void;

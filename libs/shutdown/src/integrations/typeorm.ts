@@ -21,7 +21,7 @@ interface DataSource {
   destroy(): Promise<void>;
 }
 
-function adopt(context: Context, source: DataSource, name: string): void {
+function adopt(context: Context, source: DataSource, name: string, isProvider: boolean): void {
   const busy = new Set<QueryRunner>();
   const watched = new WeakSet<QueryRunner>();
   const destroy = source.destroy.bind(source);
@@ -65,11 +65,17 @@ function adopt(context: Context, source: DataSource, name: string): void {
     return runner;
   });
   // TypeOrmModule's hook, or any drain of the app's, would close it before its time.
-  context.wrap(source, 'destroy', () => () => (context.isStopping ? Promise.resolve() : destroy()));
+  if (isProvider)
+    context.wrap(
+      source,
+      'destroy',
+      () => () => (context.isStopping ? Promise.resolve() : destroy()),
+    );
 
   context.resource({
     name,
     phase: 'database',
+    ...(!isProvider && { onlyIfAsked: true, replaces: [[source, 'destroy']] }),
     waitsFor: 'the connection pool to end',
     busy: () =>
       [...busy].map((runner) =>
@@ -93,11 +99,12 @@ export const typeorm: Integration = {
   setup(context) {
     context.each<DataSource>(
       { has: ['createQueryRunner', 'runMigrations', 'getRepository', 'destroy'] },
-      (source, label) =>
+      (source, { label, isProvider }) =>
         adopt(
           context,
           source,
           `TypeORM data source ${label.replace(/_?(DataSource|Connection)\d*$/, '') || 'default'}`,
+          isProvider,
         ),
     );
   },

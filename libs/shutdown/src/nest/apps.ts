@@ -1,3 +1,4 @@
+import { Logger } from '@nestjs/common';
 import { NestApplicationContext } from '@nestjs/core';
 import { Patches, type AnyFunction } from '../support/patches.js';
 
@@ -57,6 +58,11 @@ function announceOnCall(method: string): void {
     }
     return original.apply(this, args) as unknown;
   });
+}
+
+/** What the app gave to `useLogger()` or as its `logger` option. */
+export function appLogger(): object | undefined {
+  return Reflect.get(Logger, 'staticInstanceRef') as object | undefined;
 }
 
 /** A minifier has renamed Nest's classes, and so all others too. */

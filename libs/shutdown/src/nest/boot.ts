@@ -1,6 +1,6 @@
 import type { NestApp } from './apps.js';
 import type { Patches } from '../support/patches.js';
-import { within } from '../support/clock.js';
+import { nextTurn, within } from '../support/clock.js';
 
 /** After a signal, main.ts usually goes on to init the app. A hybrid app need never do so. */
 const START_CAP_MS = 1_000;
@@ -26,6 +26,8 @@ export class Boot {
     });
     patches.wrap(app, 'callBootstrapHook', (callBootstrapHook) => async () => {
       await this.failOnError(callBootstrapHook());
+      // A listener with `async: true` that a hook has emitted to starts now, as part of the boot.
+      await nextTurn();
       this.end('booted');
     });
   }

@@ -7,6 +7,7 @@ import type { NestChain } from './apps.js';
 import { className, type Container, type Provider } from './container.js';
 
 export const HOOK_NAMES = ['onModuleDestroy', 'beforeApplicationShutdown', 'onApplicationShutdown'];
+export const LIFECYCLE_HOOKS = ['onModuleInit', 'onApplicationBootstrap', ...HOOK_NAMES];
 /** Servers and transports are closed by now, so a dispose that takes this long is stuck. */
 const DISPOSE_CAP_MS = 5_000;
 

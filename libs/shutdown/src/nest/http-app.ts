@@ -22,10 +22,22 @@ interface FilterFactory {
   createConcreteContext(metadata: unknown, ...rest: unknown[]): { func: AnyFunction }[];
 }
 
+interface RouterExplorer {
+  copyMetadataToCallback?: unknown;
+  applyCallbackToRouter(
+    router: unknown,
+    route: { targetCallback: AnyFunction },
+    ...rest: unknown[]
+  ): void;
+}
+
 interface Internals extends NestApp {
   readonly httpAdapter?: HttpAdapter;
   readonly config: { getGlobalPrefix(): string };
-  readonly routesResolver?: { routerExceptionsFilter?: FilterFactory };
+  readonly routesResolver?: {
+    routerExceptionsFilter?: FilterFactory;
+    routerExplorer?: RouterExplorer;
+  };
   readonly middlewareModule?: { routerExceptionFilter?: FilterFactory };
   registerRouter(): Promise<void>;
 }
@@ -34,6 +46,8 @@ export interface HttpApp {
   readonly adapter: HttpAdapter;
   readonly options: NestApp['appOptions'];
   globalPrefix(): string;
+  /** Returns a function that gives a handler's controller method, or something with its metadata, while it is registered. */
+  followRoutes(patches: Patches): (handler: AnyFunction) => AnyFunction;
   /** Replaces each exception filter's function. Nest calls one, and does not wait for it. */
   wrapFilters(patches: Patches, wrap: (filter: AnyFunction) => AnyFunction): void;
 }
@@ -45,6 +59,22 @@ export function asHttpApp(given: NestApp): HttpApp | undefined {
     adapter: app.httpAdapter,
     options: app.appOptions,
     globalPrefix: () => app.config.getGlobalPrefix(),
+    followRoutes(patches) {
+      let current: AnyFunction | undefined;
+      patches.wrap(app, 'registerRouter', (registerRouter) => () => {
+        const explorer = app.routesResolver?.routerExplorer;
+        // Only the first releases of Nest 10 do not copy the method's metadata to the handler.
+        if (explorer && !explorer.copyMetadataToCallback) {
+          patches.wrap(explorer, 'applyCallbackToRouter', (apply) => (router, route, ...rest) => {
+            current = route.targetCallback;
+            apply(router, route, ...rest);
+            current = undefined;
+          });
+        }
+        return registerRouter();
+      });
+      return (handler) => current ?? handler;
+    },
     wrapFilters(patches, wrap) {
       patches.wrap(app, 'registerRouter', (registerRouter) => () => {
         for (const factory of [

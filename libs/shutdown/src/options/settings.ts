@@ -60,19 +60,29 @@ export function resolveSettings(given: unknown, env: NodeJS.ProcessEnv): Setting
   };
 }
 
-/** Accepts a library's name as its package spells it, such as `@nestjs/schedule` or `TypeORM`. */
+/** Libraries whose package has another name. */
+const PACKAGE_NAMES: Record<string, string> = {
+  redis: 'noderedis',
+  drizzleorm: 'drizzle',
+  cachemanager: 'keyv',
+};
+
+/** Accepts a library's name as people spell it, such as `@nestjs/schedule`, `TypeORM` or `MikroORM`. */
 export function readDisabled(given: unknown = [], known: readonly string[]): Set<string> {
   if (!Array.isArray(given)) refuse('disable', given, "a list, like ['typeorm']");
-  const names = given.map((value: unknown) => {
-    const name = readText(WHERE, 'disable', value)
-      ?.toLowerCase()
-      .replace(/^@nestjs\//, '');
-    if (name === undefined || known.includes(name)) return name;
+  const plain = (name: string): string => name.toLowerCase().replace(/^@nestjs\/|[^a-z\d]/g, '');
+  const names = given.flatMap((value: unknown) => {
+    const text = readText(WHERE, 'disable', value);
+    if (text === undefined) return [];
+    const name = known.find((one) =>
+      [plain(text), PACKAGE_NAMES[plain(text)]].includes(plain(one)),
+    );
+    if (name) return name;
     throw new Error(
       `${WHERE}: disable has the unknown name ${show(value)}. Use any of: ${known.join(', ')}.`,
     );
   });
-  return new Set(names.filter((name) => name !== undefined));
+  return new Set(names);
 }
 
 function refuse(field: string, value: unknown, wanted: string): never {

@@ -11,6 +11,8 @@ export interface Member {
   readonly killAt: number;
   /** The process is going down with the drain unfinished. Synchronous. */
   abandon(cause: string): void;
+  /** Flushes the app's own loggers. Missing in the first release. */
+  flushLogs?(): Promise<unknown>;
   /** Returns the work that still runs to where it came from. Other releases call it by this name. */
   lastAct(): Promise<unknown>;
   /** Gives up the pid file, the listeners and the patches. */
@@ -76,7 +78,7 @@ class Ending {
     for (const drained of this.drains.values()) if (!(await drained)) cause.failed = true;
 
     // The logs go first, since a job that was handed back runs twice until the exit.
-    await within(finalCap(this.killAt, 5_000), flushLogs());
+    await within(finalCap(this.killAt, 5_000), flushLogs([...this.members]));
     const requeued = [...this.members].map((member) => member.lastAct());
     await within(finalCap(this.killAt, REQUEUE_CAP_MS), Promise.all(requeued)).catch(
       (error: unknown) =>
@@ -102,8 +104,9 @@ export function finalCap(killAt: number, capMs: number): number {
 }
 
 /** `process.exit` drops what a slow pipe has not taken yet. */
-function flushLogs(): Promise<unknown> {
+async function flushLogs(members: Member[]): Promise<unknown> {
   log.flush();
+  await Promise.all(members.flatMap((member) => member.flushLogs?.() ?? []));
   const streams = [process.stdout, process.stderr];
   return Promise.all(streams.map((stream) => new Promise((done) => stream.write('', done))));
 }

@@ -17,6 +17,7 @@ export interface Drainable {
   readonly run?: { readonly killAt: number; abandon(cause: string): void };
   begin(reason: string, signal?: string): void;
   fault(name: string, error: unknown): void;
+  flushLogs(): Promise<unknown>;
   requeueRunningWork(): Promise<unknown>;
 }
 
@@ -72,6 +73,10 @@ export class ProcessMember implements Member {
 
   abandon(cause: string): void {
     this.app.run?.abandon(cause);
+  }
+
+  flushLogs(): Promise<unknown> {
+    return this.app.flushLogs();
   }
 
   lastAct(): Promise<unknown> {

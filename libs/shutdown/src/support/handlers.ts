@@ -1,41 +1,62 @@
 import type { Context, Work } from '../contract/integration.js';
-import { prototypesOf } from './objects.js';
+import { methodsOf } from './objects.js';
 import type { AnyFunction } from './patches.js';
 
-/** Counts each call of one method as work, named `Class.method`. It keeps its `this` and its result. */
-export function trackMethod(
-  context: Pick<Context, 'wrap'>,
-  work: Pick<Work, 'run'>,
-  instance: object,
-  key: string,
-): void {
-  const methods = instance as Record<string, AnyFunction>;
-  const method = methods[key] as AnyFunction;
-  const unit = { name: `${instance.constructor.name}.${key}` };
-  context.wrap(
-    methods,
-    key,
-    () =>
-      function (this: unknown, ...args: unknown[]): unknown {
-        return work.run(unit, (): unknown => method.apply(this, args));
-      },
-  );
+/** Which methods of a provider are a library's handlers. */
+export interface Handlers {
+  /** The metadata key that its decorator puts on them. */
+  readonly methodKey?: string;
+  /** Or the key that it puts on their class, with the method's name. */
+  readonly byClassKey?: Readonly<Record<string, string>>;
 }
 
-/** The same for every method that a decorator has given this metadata key. Calls no getter. */
-export function trackDecorated(
+/**
+ * Counts each call of a provider's handlers as work, named `Class.method`. A call keeps its `this`
+ * and its result. One that begins during the boot may be an endless loop, and does not count.
+ */
+export function trackHandlers(
   context: Context,
-  work: Work,
-  instance: object,
-  metadataKey: string,
+  work: Pick<Work, 'run'>,
+  provider: { instance: object; isRequestScoped?: boolean },
+  { methodKey, byClassKey = {} }: Handlers,
 ): void {
-  const seen = new Set<string>();
-  for (const prototype of prototypesOf(instance)) {
-    for (const [key, { value }] of Object.entries(Object.getOwnPropertyDescriptors(prototype))) {
-      const isHandler =
-        typeof value === 'function' && Reflect.hasMetadata(metadataKey, value as object);
-      if (isHandler && !seen.has(key)) trackMethod(context, work, instance, key);
-      seen.add(key);
-    }
+  const prototype = Reflect.getPrototypeOf(provider.instance);
+  if (!prototype || !Reflect.getPrototypeOf(prototype)) return;
+  const { constructor } = prototype;
+  const names = Object.entries(byClassKey).flatMap(([key, name]) =>
+    Reflect.hasMetadata(key, constructor) ? name : [],
+  );
+  for (const [name, method] of methodKey ? methodsOf(prototype) : []) {
+    if (Reflect.hasMetadata(methodKey, method)) names.push(name);
   }
+
+  // Each request has an instance of its own, and only the prototype reaches them all.
+  const target = (provider.isRequestScoped ? prototype : provider.instance) as Record<
+    string,
+    AnyFunction
+  >;
+  for (const name of new Set(names)) {
+    const method = target[name] as AnyFunction;
+    const unit = { name: `${constructor.name}.${name}` };
+    context.wrap(
+      target,
+      name,
+      () =>
+        function (this: unknown, ...args: unknown[]): unknown {
+          const call = (): unknown => method.apply(this, args);
+          return context.isBooted ? work.run(unit, call) : call();
+        },
+    );
+  }
+}
+
+/** The same for every provider, those that are loaded later too. */
+export function trackAllHandlers(
+  context: Context,
+  work: Pick<Work, 'run'>,
+  handlers: Handlers,
+): void {
+  context.each({ has: [], requestScoped: true }, (instance, { isProvider, isRequestScoped }) => {
+    if (isProvider) trackHandlers(context, work, { instance, isRequestScoped }, handlers);
+  });
 }

@@ -1,6 +1,6 @@
 import type { BuiltIn } from '../../contract/built-in.js';
 import type { Context, Match, Work } from '../../contract/integration.js';
-import { trackDecorated } from '../../support/handlers.js';
+import { trackHandlers } from '../../support/handlers.js';
 import { log } from '../../support/log.js';
 import { REDIS_ANSWER } from '../../support/redis-client.js';
 import { DrainedWorker } from './drained-worker.js';
@@ -14,7 +14,7 @@ import {
 } from './internals.js';
 import {
   eachWorkerHost,
-  hostedQueueEvents,
+  queueEventsHostOf,
   inlineWorkers,
   QUEUE_FACTORIES,
   WORKER_EVENT_METADATA,
@@ -47,7 +47,8 @@ function drainWorkers(context: Context): void {
       close: () => drained?.close(),
       cut: () => drained?.cut(),
     });
-    if (owner) trackDecorated(context, work, owner, WORKER_EVENT_METADATA);
+    if (owner)
+      trackHandlers(context, work, { instance: owner }, { methodKey: WORKER_EVENT_METADATA });
     return (worker, isNew = true) => {
       adopted.add(worker);
       drained = new DrainedWorker(worker, work, context, isNew);
@@ -74,30 +75,25 @@ function drainWorkers(context: Context): void {
 }
 
 function closeQueues(context: Context): void {
-  function closeLate(connected: Connected, name: string): void {
+  context.each(CONNECTED, (connected, { label, isProvider }) => {
+    const [, kind] = Object.entries(KINDS).find(([member]) => member in connected) ?? [];
+    if (!kind) return;
+    const host = queueEventsHostOf(label);
     dropErrorsAfterClose(connected);
     // @nestjs/bullmq puts its hook on the instance. One on a subclass is the app's.
     const hooks = Object.hasOwn(connected, 'onApplicationShutdown')
       ? ['onApplicationShutdown']
       : [];
     context.resource({
-      name: `BullMQ ${name}`.trim(),
+      name: `BullMQ ${kind} ${host ?? connected.name ?? ''}`.trim(),
       phase: 'connections',
       waitsFor: REDIS_ANSWER,
+      onlyIfAsked: !isProvider && !host,
       replaces: ['close', ...hooks].map((method) => [connected, method]),
       close: () => connected.close(),
       cut: () => cutConnections(connected),
     });
-  }
-
-  context.each(CONNECTED, (one) => {
-    const [, kind] = Object.entries(KINDS).find(([member]) => member in one) ?? [];
-    if (kind) closeLate(one, `${kind} ${one.name ?? ''}`);
   });
-  const hosted = hostedQueueEvents(context);
-  context.each<Connected>({ has: ['close'], in: () => hosted().keys() }, (one) =>
-    closeLate(one, `queue events ${hosted().get(one)}`),
-  );
 }
 
 /** BullMQ: workers stop at the signal and are awaited, and queues close after all that could use them. */

@@ -2,7 +2,7 @@
 import type { BuiltIn } from '../../contract/built-in.js';
 import type { Context, Match } from '../../contract/integration.js';
 import { warnMissing } from '../../support/log.js';
-import type { Connected, Worker } from './internals.js';
+import type { Worker } from './internals.js';
 
 export interface WorkerHost {
   readonly worker: Worker;
@@ -34,10 +34,10 @@ export function eachWorkerHost(
     if (!hosts.has(host)) hosts.set(host, adopt(host, queue));
     return hosts.get(host) as (worker: Worker) => void;
   };
-  context.each(WORKER_HOST, (host) => {
+  context.each(WORKER_HOST, (host, { isProvider }) => {
     const processor = Reflect.getMetadata('bullmq:processor_metadata', host.constructor) as
       { name: string } | undefined;
-    if (processor) adoptOnce(host, processor.name);
+    if (isProvider && processor) adoptOnce(host, processor.name);
   });
 
   let hasExplorer = false;
@@ -51,18 +51,9 @@ export function eachWorkerHost(
   if (hosts.size > 0 && !hasExplorer) warnMissing("@nestjs/bullmq's BullExplorer");
 }
 
-/** Returns a function that lists the queue events that `QueueEventsHost`s have by then, with each host's name. */
-export function hostedQueueEvents(context: Context): () => Map<Connected, string> {
-  type Host = { queueEvents: unknown; _queueEvents?: Connected };
-  const hosts: Host[] = [];
-  context.each<Host>({ has: ['queueEvents'] }, (host) => hosts.push(host));
-  // The public getter throws until the listener is registered.
-  return () =>
-    new Map(
-      hosts.flatMap((host) =>
-        host._queueEvents ? [[host._queueEvents, host.constructor.name]] : [],
-      ),
-    );
+/** The name of the `QueueEventsHost` that keeps queue events under this label, if it is one. */
+export function queueEventsHostOf(label: string): string | undefined {
+  return /^(.*)\._queueEvents$/.exec(label)?.[1];
 }
 
 type Processor = string | URL | (() => unknown) | { autorun?: boolean };

@@ -93,7 +93,7 @@ export class EventStreams {
     const known = this.open.get(exchange);
     if (known) return void (known.lastWriteAt = clock.now());
     if (!exchange.isAwaited || !exchange.isOpen || response.writableEnded) return;
-    if (!isEventStream(response)) return;
+    if (exchange.isTracked || !isEventStream(response)) return;
     const stream = { exchange, response, over: new AbortController(), lastWriteAt: clock.now() };
     this.open.set(exchange, stream);
     exchange.isAwaited = false;

@@ -1,5 +1,6 @@
 import { types } from 'node:util';
 import { isSseHandler, type HttpApp } from '../../nest/http-app.js';
+import { isTracked } from '../../options/drain-marks.js';
 import { isThenable } from '../../support/objects.js';
 import { impersonate, type AnyFunction, type Patches } from '../../support/patches.js';
 import { settleWhenCancelled, wrapRequestHooks } from './fastify.js';
@@ -30,17 +31,20 @@ export function trackHandlers(
   onRoute: (path: string) => void,
 ): void {
   const { adapter } = app;
+  const methodOf = app.followRoutes(patches);
 
   /** For what Nest registers. The framework handles its rejection. */
   function track(handler: AnyFunction, route?: string): AnyFunction {
     if (route) onRoute(route);
     // In some versions of Nest, its promise outlasts its response.
-    const isStream = isSseHandler(handler);
+    const isStream = isSseHandler(methodOf(handler));
+    const isWork = isTracked(methodOf(handler));
     return impersonate(
       handler,
       function (this: unknown, request: AnyRequest, response: unknown, next: unknown): unknown {
         const exchange = requests.of(request.raw ?? request);
         if (request.raw?.httpVersionMajor === 2) settleWhenCancelled(request.raw, response);
+        if (isWork && exchange) exchange.isTracked = true;
         const result: unknown = handler.call(this, request, response, next);
         if (!isStream) holdUntilSettled(exchange, result);
         if (route) exchange?.enterRoute(route);

@@ -12,6 +12,8 @@ export type Request = IncomingMessage & { [EXCHANGE]?: Exchange | null };
 
 /** One request. It is in flight until its response is flushed and its handlers have returned. */
 export class Exchange extends Entry {
+  /** Whether its route has `@Tracked()`, so that even a GET event stream is awaited to its end. */
+  isTracked = false;
   private route: string | undefined = undefined;
   private holds = 0;
   private awaited = true;

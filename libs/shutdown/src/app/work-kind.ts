@@ -1,0 +1,94 @@
+import { setMaxListeners } from 'node:events';
+import { types } from 'node:util';
+import type { Unit } from '../contract/integration.js';
+import { Entry, type Ledger, type WorkGroup } from '../engine/ledger.js';
+import type { Wait, WorkKind } from '../servers/server.js';
+import { isThenable } from '../support/objects.js';
+
+class UnitEntry extends Entry {
+  constructor(private readonly unit: Unit) {
+    super();
+  }
+
+  get name(): string {
+    return this.unit.name;
+  }
+
+  override requeue(): unknown {
+    return this.unit.requeue?.();
+  }
+}
+
+/** One kind of work, with its own deadline, which is never later than the shared one. */
+export class Kind implements WorkKind {
+  readonly group: WorkGroup;
+  private readonly deadline = new AbortController();
+  readonly signal: AbortSignal = this.deadline.signal;
+  /** The priority of its first wait. Until then it may still take new work. */
+  priority = Infinity;
+  /** How many of its own waits are under way. They name its work, so that no other does. */
+  waits = 0;
+  private readonly watched = new WeakSet<object>();
+
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly addWait: (kind: Kind, wait: Wait) => void,
+  ) {
+    this.group = ledger.addGroup();
+    // Every request and job may listen to it.
+    setMaxListeners(0, this.signal);
+  }
+
+  begin(unit: Unit): (hasFailed?: boolean) => void {
+    const entry = new UnitEntry(unit);
+    this.group.add(entry);
+    return (hasFailed) => this.group.end(entry, hasFailed);
+  }
+
+  run<T>(unit: Unit, task: () => T): T {
+    const result = task();
+    if (!types.isPromise(result))
+      return isThenable(result) ? this.whenAwaited(unit, result) : result;
+    const end = this.begin(unit);
+    // A new promise, so that a rejection that nobody handles is still an unhandled one.
+    return result.then(
+      (value) => (end(), value),
+      (error: unknown) => {
+        end(true);
+        throw error;
+      },
+    ) as T;
+  }
+
+  /** A query builder runs only once it is awaited, and may be built on before that. So it stays itself. */
+  private whenAwaited<T extends PromiseLike<unknown>>(unit: Unit, thenable: T): T {
+    const then = thenable.then.bind(thenable);
+    const value: PromiseLike<unknown>['then'] = (onResult, onError) =>
+      this.run(unit, () => new Promise((resolve, reject) => then(resolve, reject))).then(
+        onResult,
+        onError,
+      );
+    if (!this.watched.has(thenable))
+      Reflect.defineProperty(thenable, 'then', { value, configurable: true, writable: true });
+    this.watched.add(thenable);
+    return thenable;
+  }
+
+  async settled(): Promise<void> {
+    await this.ledger.settle([this.group]);
+  }
+
+  pending(): string[] {
+    return this.ledger.pending([this.group]);
+  }
+
+  awaitIn(wait: Wait): void {
+    this.priority = Math.min(this.priority, wait.priority);
+    this.addWait(this, wait);
+  }
+
+  giveUp(): void {
+    this.group.isPastDeadline = true;
+    this.deadline.abort(new Error('The shutdown deadline has come'));
+  }
+}

@@ -1,0 +1,35 @@
+import type { Integration } from '../contract/integration.js';
+
+interface Logger {
+  readonly bindings: unknown;
+  readonly child: unknown;
+  readonly levels: unknown;
+  flush(done: () => void): void;
+}
+
+/** The class of nestjs-pino that hands out its logger. */
+interface PinoLogger {
+  readonly logger?: object;
+  readonly setContext: unknown;
+  readonly assign: unknown;
+}
+
+/** pino: its destination is flushed before the process ends. It ends its worker threads itself then. */
+export const pino: Integration = {
+  name: 'pino',
+  setup(context) {
+    context.each<Logger>({ has: ['bindings', 'child', 'levels', 'flush'] }, (logger) =>
+      context.sink({
+        name: 'pino',
+        at: 'exit',
+        flush: () => new Promise<void>((resolve) => logger.flush(resolve)),
+      }),
+    );
+    context.each<PinoLogger>(
+      { has: ['assign', 'setContext', 'logger'] },
+      ({ logger }, { label }) => {
+        if (logger) context.expose(logger, label);
+      },
+    );
+  },
+};

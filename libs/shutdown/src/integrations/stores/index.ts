@@ -1,0 +1,7 @@
+import type { Integration } from '../../contract/integration.js';
+import { databases } from './databases.js';
+import { pg } from './pg.js';
+import { redisStores } from './redis.js';
+
+/** What holds another store inside it comes before that store, so that the two are closed once. */
+export const stores: readonly Integration[] = [...databases, pg, ...redisStores];

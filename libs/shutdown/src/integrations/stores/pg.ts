@@ -1,0 +1,54 @@
+import { store } from './store.js';
+
+interface Client {
+  readonly readyForQuery: boolean;
+  /** Missing in older versions. `I` is idle. */
+  getTransactionStatus?(): string | null;
+  end(): Promise<void>;
+}
+
+interface Pool {
+  readonly totalCount: number;
+  readonly idleCount: number;
+  readonly waitingCount: number;
+  readonly ending: boolean;
+  end(): Promise<void>;
+  /** Private: all of its clients, and those that are not checked out. */
+  readonly _clients: Client[];
+  readonly _idle: { client: Client }[];
+}
+
+/** `pg`'s pool. A client that is checked out but idle, as for `LISTEN` or a lock, does not hold it. */
+export const pg = store<Pool>({
+  name: 'pg',
+  phase: 'database',
+  has: ['totalCount', 'idleCount', 'waitingCount', 'end'],
+  needs: ['_clients', '_idle'],
+  closers: ['end'],
+  adopt(pool) {
+    const checkedOut = (): Client[] =>
+      pool._clients.filter((one) => !pool._idle.some(({ client }) => client === one));
+    const activityOf = (client: Client): string[] => {
+      if (!client.readyForQuery) return ['a running query'];
+      if (!client.getTransactionStatus) return ['a client that was not released'];
+      return client.getTransactionStatus() === 'I' ? [] : ['an open transaction'];
+    };
+    // The server rolls back the transaction of a client that leaves.
+    const endClients = (): Promise<unknown> =>
+      Promise.all(pool._clients.map((client) => client.end()));
+    return {
+      waitsFor: 'the connection pool to end',
+      busy: () => [
+        ...checkedOut().flatMap(activityOf),
+        ...Array<string>(pool.waitingCount).fill('a waiting query'),
+      ],
+      cut: () => void endClients().catch(() => undefined),
+      close() {
+        const clientsEnded = endClients();
+        // It would wait for every client to be released.
+        if (!pool.ending) pool.end().catch(() => undefined);
+        return clientsEnded;
+      },
+    };
+  },
+});

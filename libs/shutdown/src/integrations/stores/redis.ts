@@ -1,0 +1,107 @@
+import { within } from '../../support/clock.js';
+import {
+  cutRedis,
+  isBlocked,
+  isSubscribed,
+  quitRedis,
+  REDIS_ANSWER,
+  type RedisClient,
+} from '../../support/redis-client.js';
+import { store, type Handling } from './store.js';
+
+interface Client extends RedisClient {
+  ping(): Promise<unknown>;
+  duplicate(): Client & {
+    connect(): Promise<unknown>;
+    on(event: string, listener: () => void): Client;
+  };
+  defineCommand: unknown;
+  sendCommand: unknown;
+  close: unknown;
+  destroy: unknown;
+  QUIT: unknown;
+}
+
+/** A connection that answers nothing for this long is stuck behind a blocking command, or its server is gone. */
+const SILENCE_MS = 300;
+
+/** node-redis hides its commands, so a second connection tells a blocked one from a frozen server. */
+async function seemsBlocked(client: Client): Promise<boolean> {
+  if (client.status !== undefined) return isBlocked(client);
+  if (!client.isReady) return false;
+  let hasAnswered = false;
+  const answer = client.ping().finally(() => (hasAnswered = true));
+  if (await within(SILENCE_MS, answer)) return false;
+  const other = client.duplicate();
+  other.on('error', () => undefined);
+  const isUp = await within(
+    SILENCE_MS,
+    other.connect().then(() => other.ping()),
+  ).finally(() => cutRedis(other));
+  return isUp && !hasAnswered;
+}
+
+function handle(client: Client): Handling {
+  // Taken now, since a hook's calls of it are put off.
+  const disconnect = (client.destroy ?? client.disconnect) as (reconnect?: unknown) => unknown;
+  const cut = (): void => cutRedis(client, () => disconnect.call(client));
+  const ping = (): unknown =>
+    (client.status === 'ready' || client.isReady === true) && client.ping();
+  const isStuck = (): Promise<boolean> => seemsBlocked(client).catch(() => false);
+  let isAsked = false;
+  return {
+    waitsFor: REDIS_ANSWER,
+    cut,
+    // No later hook can use such a connection, and this one may wait for the loop that reads from it.
+    async closesNow(method, [reconnect]) {
+      // This is ioredis itself, on its way to connect again.
+      if (method === 'disconnect' && reconnect === true)
+        return Boolean(disconnect.call(client, true) ?? true);
+      isAsked = true;
+      if (await isStuck()) cut();
+      else if (isSubscribed(client)) await Promise.resolve(ping()).finally(cut);
+      else return (await ping(), false);
+      return true;
+    },
+    async close() {
+      // Unasked, a cut would throw into a loop that expects no error. The process is ending anyway.
+      if (!(await isStuck())) await quitRedis(client);
+      else if (isAsked) cut();
+    },
+  };
+}
+
+const ioredis = store<Client>({
+  name: 'ioredis',
+  phase: 'connections',
+  has: ['defineCommand', 'duplicate', 'status', 'quit'],
+  closers: ['quit', 'disconnect'],
+  adopt: handle,
+});
+
+const nodeRedis = store<Client>({
+  name: 'node-redis',
+  phase: 'connections',
+  has: ['isOpen', 'sendCommand', 'duplicate', 'quit'],
+  closers: ['quit', 'QUIT', 'close', 'disconnect', 'destroy'],
+  adopt: handle,
+});
+
+interface Keyv {
+  readonly opts: { store?: { disconnect?: unknown } };
+  readonly hooks: unknown;
+  readonly get: unknown;
+  disconnect(): Promise<unknown>;
+}
+
+/** The stores of cache-manager. One in memory has nothing to close. */
+const keyv = store<Keyv>({
+  name: 'keyv',
+  phase: 'connections',
+  has: ['opts', 'hooks', 'get', 'disconnect'],
+  closers: ['disconnect'],
+  fits: ({ opts }) => typeof opts.store?.disconnect === 'function',
+  adopt: (cache) => ({ close: () => cache.disconnect() }),
+});
+
+export const redisStores = [ioredis, nodeRedis, keyv];

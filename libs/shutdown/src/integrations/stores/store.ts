@@ -1,0 +1,103 @@
+import type { EventEmitter } from 'node:events';
+import type { Context, Integration, Resource } from '../../contract/integration.js';
+import { nextTurn, within } from '../../support/clock.js';
+import { hasMembers } from '../../support/objects.js';
+
+/** How one library's client or pool is recognised and closed. */
+export interface Store<T> {
+  /** The name in `disable`, and with the object's label in the plan. */
+  readonly name: string;
+  readonly phase: Resource['phase'];
+  readonly has: readonly (keyof T & string)[];
+  readonly needs?: readonly (keyof T & string)[];
+  /** Every method by which an app closes it. */
+  readonly closers: readonly (keyof T & string)[];
+  /** Tells apart what the members alone cannot. */
+  fits?(store: T): boolean;
+  /** Returns how to handle this one object. */
+  adopt(store: T, context: Context): Handling;
+}
+
+export interface Handling extends Pick<Resource, 'busy' | 'cut' | 'waitsFor'> {
+  close(): unknown;
+  /** Resolves when all that was sent before has had its turn. Many a pool drops what still queues when it closes. */
+  flush?(): unknown;
+  /** Whether to close at once, when a hook asks with this call. Then it has closed. */
+  closesNow?(method: string, args: unknown[]): Promise<boolean>;
+}
+
+/** The events by which a client says that it has closed. */
+const END_EVENTS = ['end', 'close', 'disconnected'];
+/** A pool whose connections are all held for good never has a turn to give. */
+const FLUSH_CAP_MS = 1_000;
+
+/**
+ * A hook may wait for the client's own `end` event, which comes only after the hooks. Returns a
+ * function that, from its call on, answers each such listener that was added in the shutdown.
+ */
+function answerEndListeners(emitter: EventEmitter, context: Context): () => void {
+  const waiting: [event: string, listener: () => void][] = [];
+  let isAsked = false;
+  const answer = (): void => {
+    for (const [event, listener] of waiting.splice(0)) {
+      if (!emitter.listeners(event).includes(listener)) continue;
+      emitter.removeListener(event, listener);
+      listener.call(emitter);
+    }
+  };
+  emitter.on('newListener', (event: string, listener: () => void) => {
+    if (!context.isRunningHooks || !END_EVENTS.includes(event)) return;
+    waiting.push([event, listener]);
+    if (isAsked) void nextTurn().then(answer);
+  });
+  return () => {
+    isAsked = true;
+    answer();
+  };
+}
+
+function adopt<T extends object>(row: Store<T>, store: T, label: string, context: Context): void {
+  const handling = row.adopt(store, context);
+  const emitter = hasMembers(store, ['removeListener', 'listeners'])
+    ? (store as object as EventEmitter)
+    : undefined;
+  const onAsked = emitter && answerEndListeners(emitter, context);
+  const flush = (): Promise<unknown> =>
+    within(FLUSH_CAP_MS, new Promise((resolve) => resolve(handling.flush?.()))).catch(
+      () => undefined,
+    );
+  // The hook that asked may have closed a tunnel next, and an error without a listener would be uncaught.
+  const expectErrors = (): unknown => emitter?.on('error', () => undefined);
+
+  context.resource({
+    ...handling,
+    name: `${row.name} ${label}`,
+    phase: row.phase,
+    onlyIfAsked: true,
+    replaces: row.closers
+      .filter((method) => hasMembers(store, [method]))
+      .map((method) => [store, method]),
+    async onEarlyClose(method, args) {
+      if (emitter?.listenerCount('error') === 0) expectErrors();
+      if (await handling.closesNow?.(method, args)) return;
+      await flush();
+      onAsked?.();
+    },
+    async close() {
+      await flush();
+      await handling.close();
+    },
+  });
+}
+
+/** Makes the integration of one row. */
+export function store<T extends object>(row: Store<T>): Integration {
+  return {
+    name: row.name,
+    setup(context) {
+      context.each<T>({ has: row.has, needs: row.needs }, (found, { label }) => {
+        if (row.fits?.(found) ?? true) adopt(row, found, label, context);
+      });
+    },
+  };
+}

@@ -1,0 +1,119 @@
+import { Injectable, Scope, SetMetadata } from '@nestjs/common';
+import { Test } from '@nestjs/testing';
+import { ShutdownModule, ShutdownService, Tracked } from './index';
+
+const nextTurn = () => new Promise(setImmediate);
+
+class Base {
+  async inherited(work: Promise<unknown>) {
+    return work;
+  }
+}
+
+@Tracked()
+class Mailer extends Base {
+  readonly from = 'shop';
+
+  @SetMetadata('kind', 'mail')
+  sign(text: string, _unused?: unknown) {
+    return `${text} from ${this.from}`;
+  }
+
+  pass<T>(result: T) {
+    return result;
+  }
+}
+
+@Injectable({ scope: Scope.REQUEST })
+class PerRequest {
+  @Tracked()
+  async send(work: Promise<unknown>) {
+    return work;
+  }
+}
+
+const boot = async (options = {}) =>
+  (
+    await Test.createTestingModule({
+      imports: [ShutdownModule.forRoot(options)],
+      providers: [Mailer, PerRequest],
+    }).compile()
+  ).init();
+
+/** Whether closing the app waits for the work that `call` is given. */
+async function isAwaited(app, call: (work: Promise<void>) => unknown) {
+  let finish: () => void;
+  let hasClosed = false;
+  await call(new Promise<void>((resolve) => (finish = resolve)));
+  const closing = app.close().then(() => (hasClosed = true));
+  for (let turn = 0; turn < 100; turn++) await nextTurn();
+  const waited = !hasClosed;
+  finish();
+  await closing;
+  return waited;
+}
+
+describe('@Tracked()', () => {
+  it('on a class makes a shutdown wait for its methods, inherited ones too', async () => {
+    const app = await boot();
+    expect(await isAwaited(app, (work) => void app.get(Mailer).inherited(work))).toBe(true);
+  });
+
+  it('works on a provider of a request', async () => {
+    const app = await boot();
+    expect(
+      await isAwaited(app, async (work) => void (await app.resolve(PerRequest)).send(work)),
+    ).toBe(true);
+  });
+
+  it("does not hold another app's shutdown, nor one of the base class", async () => {
+    const [first, second] = [await boot(), await boot()];
+    expect(await isAwaited(second, (work) => void first.get(Mailer).inherited(work))).toBe(false);
+    expect(await isAwaited(first, (work) => void new Base().inherited(work))).toBe(false);
+  });
+
+  it('leaves a query builder as it is, and waits for it once it is awaited', async () => {
+    const app = await boot();
+    const waited = await isAwaited(app, (work) => {
+      const builder = { then: jest.fn((done) => work.then(done)) };
+      const { then } = builder;
+      expect(app.get(Mailer).pass(builder)).toBe(builder);
+      expect(then).not.toHaveBeenCalled();
+      void Promise.resolve(builder);
+    });
+    expect(waited).toBe(true);
+  });
+
+  it('passes on results, rejections, this, arity and metadata, with or without an app', async () => {
+    const app = await boot();
+    for (const mailer of [app.get(Mailer), new Mailer()]) {
+      expect([mailer.sign('hello'), mailer.sign.length, mailer.sign.name]).toEqual([
+        'hello from shop',
+        2,
+        'sign',
+      ]);
+      expect(Reflect.getMetadata('kind', mailer.sign)).toBe('mail');
+      await expect(mailer.inherited(Promise.reject(new Error('bounced')))).rejects.toThrow(
+        'bounced',
+      );
+      await app.close();
+    }
+    expect((await app.get(ShutdownService).finished).ok).toBe(true);
+  });
+
+  it('names a call that overruns', async () => {
+    const app = await boot({ graceMs: 300 });
+    void app.get(Mailer).inherited(new Promise(() => undefined));
+    await app.close();
+    const { phases } = await app.get(ShutdownService).finished;
+    expect(phases[0].drains).toMatchObject([
+      { status: 'timed-out', pending: { items: ['Mailer.inherited'] } },
+    ]);
+  });
+
+  it('is refused on anything but a method or a class', () => {
+    expect(() => Tracked()(Base.prototype, 'size', { get: () => 1 })).toThrow(
+      'on Base.size: it is not a method',
+    );
+  });
+});

@@ -1,0 +1,95 @@
+import { expectClean, faults, fixture, said } from '../support/apps';
+import { relay } from '../support/relay';
+import { keyspace, stores } from '../support/stores';
+
+const start = (scenario: string, config: object, env = {}) =>
+  fixture(
+    'ecosystem/clients',
+    { scenario, options: { graceMs: 600_000 }, ...config },
+    { env: { ...keyspace().env, ...env } },
+  );
+
+describe.each(['ioredis', 'node-redis'])('a client of %s', (client) => {
+  it.each([
+    { subscribes: false, closes: false },
+    { subscribes: false, closes: true },
+    { subscribes: true, closes: false },
+    { subscribes: true, closes: true },
+  ])('that is blocked or subscribed does not hold the shutdown: %j', async (config) => {
+    const exit = await (await start('blocked', { client, ...config })).stop();
+    expectClean(exit);
+    expect(said(exit).includes('stopped reading')).toBe(config.closes);
+  });
+});
+
+describe('a pg pool', () => {
+  async function setUp(config: object) {
+    const { env, sql } = await stores();
+    await sql('CREATE TABLE rows (value text)');
+    const tunnel = await relay(env.DATABASE_URL);
+    return { tunnel, sql, app: await start('pool', config, { DATABASE_URL: tunnel.url }) };
+  }
+
+  it('is not held by a client that listens', async () => {
+    expectClean(await (await setUp({ holds: 'LISTEN news', closes: true })).app.stop());
+  });
+
+  it('names a transaction that stays open, which the server rolls back', async () => {
+    const { app, sql } = await setUp({ holds: "BEGIN; INSERT INTO rows VALUES ('half')" });
+    expect(faults(await app.stop())).toMatchObject([
+      { name: 'pg Database.pool', pending: { items: ['an open transaction'] } },
+    ]);
+    expect(await sql('SELECT * FROM rows')).toEqual([]);
+  });
+
+  it('has written all by the time its hook closes a tunnel, and the errors after that are no fault', async () => {
+    const { app, tunnel, sql } = await setUp({ closes: true, tunnel: true });
+    app.signal();
+    await app.saw('at tunnel');
+    tunnel.become.stopped();
+    app.open('tunnel');
+    expectClean(await app.waitForExit());
+    expect(await sql('SELECT * FROM rows')).toEqual([{ value: 'last' }]);
+  });
+
+  it("is closed at the place of the app's own drain", async () => {
+    const exit = await (await setUp({ ownDrain: true })).app.stop();
+    expectClean(exit);
+    expect(said(exit)).toContain('ended true');
+  });
+
+  it('that nobody closes stays open after app.close()', async () => {
+    const { app } = await setUp({});
+    app.signal('SIGWINCH');
+    await app.saw('closed');
+    app.open('shared');
+    expect((await app.waitForOutput(/still open (\w+)/))[1]).toBe('true');
+  });
+});
+
+describe("Socket.io's adapters", () => {
+  it.each(['node-redis', 'cluster'])(
+    'on %s, name a broadcast that is lost with Redis down, and cause no uncaught error',
+    async (client) => {
+      const server = await relay(
+        client === 'cluster' ? process.env.REDIS_CLUSTER_URL : process.env.REDIS_URL,
+      );
+      const app = await start('adapter', { adapter: 'express', client }, { REDIS_URL: server.url });
+      server.become.stopped();
+      expect(faults(await app.stop()).map(({ name }) => name)).toEqual(['Socket.io pub/sub']);
+    },
+  );
+
+  it.each(['ioredis', 'node-redis'])(
+    'for streams on %s leave nothing open after app.close()',
+    async (client) => {
+      const app = await start('adapter', {
+        adapter: 'express',
+        client,
+        streams: true,
+        unheld: true,
+      });
+      expectClean(await app.stop({ signal: 'SIGWINCH' }));
+    },
+  );
+});
