@@ -1,4 +1,12 @@
-import { expectClean, expectOrder, faults, fixture, hasVersion, said } from './support/apps';
+import {
+  expectClean,
+  expectOrder,
+  faults,
+  fixture,
+  hasVersion,
+  itSince,
+  said,
+} from './support/apps';
 import { sink } from './support/http';
 import { relay } from './support/relay';
 import { keyspace, queueEvents, redis } from './support/stores';
@@ -177,22 +185,27 @@ describe('running jobs', () => {
     for (const job of jobs) expect(await job.getState()).toBe('waiting');
   });
 
-  it("finishes a scheduler's tick, and neither loses nor doubles the next", async () => {
-    const { app, queue } = await setUp();
-    await queue('work').upsertJobScheduler(
-      'yearly',
-      { pattern: '0 0 1 1 *', immediately: true },
-      { name: 'tick' },
-    );
-    await app.saw('at tick');
-    app.signal();
-    await app.saw('after Http');
-    app.open('tick');
-    expectClean(await app.waitForExit());
-    expect(
-      await queue('work').getJobCounts('completed', 'delayed', 'waiting', 'active'),
-    ).toMatchObject({ completed: 1, delayed: 1, waiting: 0, active: 0 });
-  });
+  itSince(
+    'bullmq',
+    '5.55',
+    "finishes a scheduler's tick, and neither loses nor doubles the next",
+    async () => {
+      const { app, queue } = await setUp();
+      await queue('work').upsertJobScheduler(
+        'yearly',
+        { pattern: '0 0 1 1 *', immediately: true },
+        { name: 'tick' },
+      );
+      await app.saw('at tick');
+      app.signal();
+      await app.saw('after Http');
+      app.open('tick');
+      expectClean(await app.waitForExit());
+      expect(
+        await queue('work').getJobCounts('completed', 'delayed', 'waiting', 'active'),
+      ).toMatchObject({ completed: 1, delayed: 1, waiting: 0, active: 0 });
+    },
+  );
 
   it('waits past every cap when graceMs is Infinity', async () => {
     const config = {

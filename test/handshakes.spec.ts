@@ -1,6 +1,6 @@
 // A shutdown just after boot, or just after a reconnect, finds Redis connections half open.
 import { once } from 'node:events';
-import { expectClean, faults, fixture } from './support/apps';
+import { expectClean, faults, fixture, itSince } from './support/apps';
 import { relay } from './support/relay';
 import { keyspace, redis } from './support/stores';
 
@@ -12,21 +12,27 @@ describe.each([
   { ending: 'a signal', signal: 'SIGTERM' as const },
   { ending: 'app.close()', signal: 'SIGWINCH' as const },
 ])('on $ending', ({ signal }) => {
-  it('BullMQ connections that are closed in their handshake leave no crash and no timer', async () => {
-    const server = await relay(process.env.REDIS_URL, { holdAfter: VERSION_CHECK });
-    const app = await fixture(
-      'bullmq',
-      { unheld: true, hold: 'Connections', worker: { stalledInterval: 600_000 } },
-      { env: { ...keyspace().env, REDIS_URL: server.url } },
-    );
-    await server.allHeld();
-    app.signal(signal);
-    await server.abandoned();
-    server.release();
-    await Promise.all([server.closed(), app.saw('at hold')]);
-    app.open('hold');
-    expectClean(await app.waitForExit());
-  });
+  // Older versions wait for the handshake before they close.
+  itSince(
+    'bullmq',
+    '5.55',
+    'BullMQ connections that are closed in their handshake leave no crash and no timer',
+    async () => {
+      const server = await relay(process.env.REDIS_URL, { holdAfter: VERSION_CHECK });
+      const app = await fixture(
+        'bullmq',
+        { unheld: true, hold: 'Connections', worker: { stalledInterval: 600_000 } },
+        { env: { ...keyspace().env, REDIS_URL: server.url } },
+      );
+      await server.allHeld();
+      app.signal(signal);
+      await server.abandoned();
+      server.release();
+      await Promise.all([server.closed(), app.saw('at hold')]);
+      app.open('hold');
+      expectClean(await app.waitForExit());
+    },
+  );
 
   it('a broadcast that awaits its connection is still published', async () => {
     const { env, prefix } = keyspace();

@@ -178,6 +178,16 @@ export function describeResource(name: string, subject: ResourceSubject) {
       expect(output).toMatch(new RegExp(`Shutdown plan: .*${subject.inPlan}`));
     });
 
+    if (subject.isTheApps) {
+      it('that nobody closes serves onReport too, and what is written last still lands', async () => {
+        const { app, driver } = await start(name, subject, { unclosed: true });
+        expectClean(await app.stop());
+        expect((await driver.stored()).filter((id) => /report|unawaited/.test(id))).toHaveLength(
+          11,
+        );
+      });
+    }
+
     describeAll(
       name,
       { ...subject, hasServer: true },

@@ -21,6 +21,11 @@ export function hasVersion(name: string, least: string) {
   return version.localeCompare(least, 'en', { numeric: true }) >= 0;
 }
 
+/** Defines a test only where the installed version has the feature that it is about. */
+export function itSince(name: string, least: string, title: string, test: () => Promise<void>) {
+  if (hasVersion(name, least)) it(title, test);
+}
+
 export const ADAPTERS = ['express', 'fastify'];
 
 export function tempFolder() {

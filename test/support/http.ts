@@ -4,6 +4,7 @@ import * as https from 'node:https';
 import { connect } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout } from 'node:timers/promises';
+import { gunzipSync } from 'node:zlib';
 import { defer } from './cleanup';
 
 export function keepAlive() {
@@ -87,7 +88,8 @@ export async function rawSocket(port: number) {
 export async function sink(status: number | 'never' = 200) {
   const bodies: string[] = [];
   const server = http.createServer(async (request, response) => {
-    bodies.push(String(await buffer(request).catch(() => '')));
+    const bytes = await buffer(request).catch(() => '');
+    bodies.push(String(bytes && request.headers['content-encoding'] ? gunzipSync(bytes) : bytes));
     if (status !== 'never') response.writeHead(status).end('{}');
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');

@@ -1,4 +1,5 @@
-import { defer, finalize, isObservable, tap } from 'rxjs';
+// No operators, since rxjs 7.1 exports them only from a path that ESM cannot import.
+import { isObservable, Observable } from 'rxjs';
 
 /**
  * If `result` is a stream, calls `begin` for each subscriber, and what that returns when the
@@ -6,12 +7,17 @@ import { defer, finalize, isObservable, tap } from 'rxjs';
  */
 export function whileSubscribed<T>(result: T, begin: () => (hasFailed: boolean) => void): T {
   if (!isObservable(result)) return result;
-  return defer(() => {
+  return new Observable((subscriber) => {
     const end = begin();
     let hasFailed = false;
-    return result.pipe(
-      tap({ error: () => (hasFailed = true) }),
-      finalize(() => end(hasFailed)),
-    );
+    subscriber.add(() => end(hasFailed));
+    return result.subscribe({
+      next: (value) => subscriber.next(value),
+      complete: () => subscriber.complete(),
+      error(error) {
+        hasFailed = true;
+        subscriber.error(error);
+      },
+    });
   }) as T;
 }

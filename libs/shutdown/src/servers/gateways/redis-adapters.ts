@@ -13,17 +13,19 @@ interface Adapter {
   readonly pubClient?: RedisClient;
   readonly subClient?: RedisClient;
   /** Of `@socket.io/redis-streams-adapter`, which keeps its client in `#redisClient`. */
-  readonly collectMissedPackets?: unknown;
+  readonly onRawMessage?: unknown;
 }
 
 const PUBLISH = ['publish', 'spublish', 'sPublish'];
 const UNSUBSCRIBE = ['unsubscribe', 'punsubscribe', 'pUnsubscribe', 'sunsubscribe', 'sUnsubscribe'];
 
 function clientsOf(adapter: Adapter): RedisClient[] {
-  if (!adapter.collectMissedPackets)
-    return [adapter.pubClient, adapter.subClient].filter((one) => one !== undefined);
+  const pubSub = [adapter.pubClient, adapter.subClient].filter((one) => one !== undefined);
+  if (pubSub.length > 0 || !adapter.onRawMessage) return pubSub;
   const client = readPrivateField(adapter, '#redisClient') as RedisClient | undefined;
-  if (!client) warnMissing('RedisStreamsAdapter.#redisClient');
+  // Adapters for other servers have the same shape.
+  if (!client && adapter.constructor.name.includes('Redis'))
+    warnMissing('RedisStreamsAdapter.#redisClient');
   return client ? [client] : [];
 }
 

@@ -117,8 +117,8 @@ export class EventStreams {
     if (clock.now() - lastWriteAt < QUIET_MS) this.endedWhileSending++;
     const { socket } = response;
     this.flushing.push(new Promise((resolve) => response.once('close', resolve)));
-    // The producer may write once more before it learns of the end.
-    response.on('error', () => undefined);
     response.end(() => exchange.request.httpVersionMajor === 1 && socket?.destroySoon());
+    // The producer may write once more before it learns of the end, which would reset an HTTP/2 stream.
+    response.write = () => true;
   }
 }
