@@ -17,7 +17,7 @@ it.each([false, true])(
     expectOrder(exit, ['looping', 'past slow', 'after Jobs']);
     expect(JSON.parse(/@ seen (.*)/.exec(exit.output)[1])).toEqual({
       // Sentry's own wrapper is async, and takes any number of arguments.
-      ...(underSentry ? { sync: {}, arity: 0 } : { sync: 4, arity: 2 }),
+      ...(underSentry ? { sync: {}, arity: 0 } : { sync: 4, arity: 1 }),
       metadata: 'double',
       emitted: [8],
       error: 'loud failure',

@@ -33,7 +33,7 @@ export interface Verdict {
   signal: string;
   windowMs: number;
   exit: Pick<AppExit, 'code' | 'signal' | 'durationMs'>;
-  /** By status or error code. `uncounted` are the refusals that raced the gate. */
+  /** By status or error code. `uncounted` are the refusals that raced the end of the delay. */
   requests: { outcomes: Record<string, number>; uncounted: Record<string, number> };
   failures: Failure[];
   /** What limits the worth of this run. */
@@ -41,7 +41,7 @@ export interface Verdict {
   report: ShutdownReport | null;
 }
 
-/** A request sent this close to the end of the traffic may arrive on either side of the gate. */
+/** A request sent this close to the end of the traffic may arrive on either side of the delay's end. */
 export const RACE_MS = 50;
 const REFUSALS = [503, 'ECONNREFUSED', 'ECONNRESET', 'EPIPE'];
 const ADD_MODULE =

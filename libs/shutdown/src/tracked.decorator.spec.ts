@@ -15,8 +15,8 @@ class Mailer extends Base {
   readonly from = 'shop';
 
   @SetMetadata('kind', 'mail')
-  sign(text: string, _unused?: unknown) {
-    return `${text} from ${this.from}`;
+  sign(text: string, mark = '') {
+    return `${text} from ${this.from}${mark}`;
   }
 
   pass<T>(result: T) {
@@ -89,7 +89,7 @@ describe('@Tracked()', () => {
     for (const mailer of [app.get(Mailer), new Mailer()]) {
       expect([mailer.sign('hello'), mailer.sign.length, mailer.sign.name]).toEqual([
         'hello from shop',
-        2,
+        1,
         'sign',
       ]);
       expect(Reflect.getMetadata('kind', mailer.sign)).toBe('mail');

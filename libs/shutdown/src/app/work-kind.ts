@@ -64,7 +64,7 @@ export class Kind implements WorkKind {
   private whenAwaited<T extends PromiseLike<unknown>>(unit: Unit, thenable: T): T {
     const then = thenable.then.bind(thenable);
     const value: PromiseLike<unknown>['then'] = (onResult, onError) =>
-      this.run(unit, () => new Promise((resolve, reject) => then(resolve, reject))).then(
+      this.run(unit, () => new Promise((resolve, reject) => void then(resolve, reject))).then(
         onResult,
         onError,
       );

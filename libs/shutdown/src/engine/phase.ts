@@ -4,7 +4,7 @@ export const Phase = Object.freeze({
   Intake: 100,
   /** Waits for responses to be flushed and their handlers to return. */
   Http: 200,
-  /** Waits for jobs, schedule ticks, message handlers and tracked promises. */
+  /** Waits for jobs, schedule ticks, message handlers, listeners and tracked calls. */
   Jobs: 300,
   /** Waits for socket handlers, drops local clients, ends event streams and closes the listener. */
   Sockets: 400,
@@ -12,11 +12,11 @@ export const Phase = Object.freeze({
   Services: 500,
   /** Free for the app's own lease or leadership release. */
   Cluster: 600,
-  /** Closes queues, Socket.io pub/sub clients and throttler storage. */
+  /** Closes queues, Redis clients and cache stores. */
   Connections: 700,
   /** Flushes Sentry. */
   Telemetry: 800,
-  /** Closes every TypeORM data source. Nothing runs later. */
+  /** Closes ORMs and database pools. No drain runs later. */
   Database: 900,
 } as const);
 

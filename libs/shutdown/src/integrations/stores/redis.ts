@@ -18,7 +18,8 @@ interface Client extends RedisClient {
   defineCommand: unknown;
   sendCommand: unknown;
   close: unknown;
-  destroy: unknown;
+  destroy?: () => unknown;
+  disconnect: () => unknown;
   QUIT: unknown;
 }
 
@@ -43,8 +44,10 @@ async function seemsBlocked(client: Client): Promise<boolean> {
 
 function handle(client: Client): Handling {
   // Taken now, since a hook's calls of it are put off.
-  const disconnect = (client.destroy ?? client.disconnect) as (reconnect?: unknown) => unknown;
-  const cut = (): void => cutRedis(client, () => disconnect.call(client));
+  const disconnect = (client.destroy ?? client.disconnect).bind(client) as (
+    reconnect?: unknown,
+  ) => unknown;
+  const cut = (): void => cutRedis(client, disconnect);
   const ping = (): unknown =>
     (client.status === 'ready' || client.isReady === true) && client.ping();
   const isStuck = (): Promise<boolean> => seemsBlocked(client).catch(() => false);
@@ -55,8 +58,7 @@ function handle(client: Client): Handling {
     // No later hook can use such a connection, and this one may wait for the loop that reads from it.
     async closesNow(method, [reconnect]) {
       // This is ioredis itself, on its way to connect again.
-      if (method === 'disconnect' && reconnect === true)
-        return Boolean(disconnect.call(client, true) ?? true);
+      if (method === 'disconnect' && reconnect === true) return (disconnect(true), true);
       isAsked = true;
       if (await isStuck()) cut();
       else if (isSubscribed(client)) await Promise.resolve(ping()).finally(cut);
