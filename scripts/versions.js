@@ -12,11 +12,17 @@ import { createProject, ours } from './user-project.js';
 
 const INSTALLS = JSON.parse(readFileSync(join(ROOT, 'test/installs.json'), 'utf8'));
 const NODES = ['20', '22', '24'];
-/** Each install runs these on one Node. The newest of a major runs those that match SHORT on the other two. */
-const CORE =
-  'conformance/sources conformance/resources conformance/sinks hooks endings deadline http streams bullmq handshakes resumable sockets microservices schedule typeorm telemetry pid-file';
+/** Every install runs these on one Node. */
+const OLDEST =
+  'conformance/ hooks.spec streams.spec bullmq.spec resumable.spec http.spec sockets.spec';
+/** The newest of a major runs these too, and those that match SHORT on the other two Nodes. */
+const NEWEST =
+  'endings.spec handshakes.spec microservices.spec schedule.spec typeorm.spec telemetry.spec';
+/** These show nothing that depends on a version, and `npm test` runs them. */
+const LEFT_OUT =
+  'disabled, the same check fails|costs only short caps|the last log lines|the exit code';
 const SHORT =
-  'runs drains, hooks|finishes a running request|every kind of worker.*false|goes back to its place|a second instance by';
+  'runs drains, hooks|finishes a running request|every kind of worker.*false|goes back to its place|express, as a source finishes';
 const FOR_FIXTURES =
   'pg pino socket.io @socket.io/redis-adapter @nestjs/throttler @nest-lab/throttler-storage-redis ' +
   '@opentelemetry/api @opentelemetry/sdk-trace-node @opentelemetry/exporter-trace-otlp-http jest @types/jest';
@@ -76,10 +82,15 @@ function checkInstall(folder, tarball, nest) {
       DRAIN_FIXTURES: join(project, 'fixtures'),
       DRAIN_NEST: String(parseInt(nest)),
       DRAIN_SENTRY: sentry ? 'on' : '',
+      // From Node 22 on, this spares each process the compiling of Nest.
+      NODE_COMPILE_CACHE: join(folder, 'compile-cache'),
       DRAIN_NODE: nodeOf(major),
     };
-    const specs = CORE.split(' ').map((name) => `test/${name}.spec.ts`);
-    run('jest', [...specs, ...(major === node ? [] : ['-t', SHORT])], { env });
+    const specs = `${OLDEST} ${isOldest ? '' : NEWEST}`
+      .trim()
+      .split(' ')
+      .map((name) => `test/${name}`);
+    run('jest', [...specs, '-t', major === node ? `^(?!.*(${LEFT_OUT}))` : SHORT], { env });
   }
 }
 

@@ -75,6 +75,7 @@ describe("Socket.io's adapters", () => {
         client === 'cluster' ? process.env.REDIS_CLUSTER_URL : process.env.REDIS_URL,
       );
       const app = await start('adapter', { adapter: 'express', client }, { REDIS_URL: server.url });
+      await app.saw('subscribed');
       server.become.stopped();
       expect(faults(await app.stop()).map(({ name }) => name)).toEqual(['Socket.io pub/sub']);
     },

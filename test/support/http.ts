@@ -62,10 +62,11 @@ export async function traffic(url: string, agent: http.Agent | false, end: Promi
   let isOver = false;
   const outcomes: string[] = [];
   const lane = async () => {
+    // Stock Nest can exit with a connection that the primary has dealt it, and that is never answered.
     for (let count = 0; !isOver && count < 20_000; count++) {
       const headers = { connection: agent ? 'keep-alive' : 'close' };
       outcomes.push(
-        await call(url, { agent, headers }).then(
+        await call(url, { agent, headers, signal: AbortSignal.timeout(10_000) }).then(
           ({ status }) => String(status),
           ({ code }) => code,
         ),

@@ -20,6 +20,9 @@ interface Queue {
   pause(isLocal: boolean, doNotWaitActive: boolean): Promise<void>;
   close(): Promise<void>;
   /** The rest is private. */
+  readonly bclientInitialized?: boolean;
+  /** Its blocking connection, which is made when it is first read. */
+  readonly bclient: { blocked: boolean };
   readonly settings: { maxStalledCount: number };
   /** For each slot of its concurrency, the fetch or the job that it is busy with. */
   readonly processing: Record<string, Promise<unknown>>;
@@ -37,7 +40,11 @@ function adopt(context: Context, queue: Queue, isProvider: boolean): void {
   const slots = (): Promise<unknown> => Promise.allSettled(Object.values(queue.processing));
   const work = context.source({
     name: `Bull worker ${queue.name}`,
-    stop: () => queue.pause(true, true).then(slots),
+    stop() {
+      // With several slots, Bull forgets that this is blocked, and would let it fetch one more job.
+      if (queue.bclientInitialized) queue.bclient.blocked = true;
+      return queue.pause(true, true).then(slots);
+    },
   });
   const running = new Set<Job>();
   // A queue that allows no stall is one whose owner wants no second run of a job.

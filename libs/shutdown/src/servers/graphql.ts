@@ -30,20 +30,38 @@ interface SubscriptionService {
 interface Driver {
   readonly generateSchema: unknown;
   readonly mergeDefaultOptions: unknown;
-  start(options: { subscriptions?: unknown }): Promise<unknown>;
+  start(options: { subscriptions?: unknown; subscription?: unknown }): Promise<unknown>;
   /** On Apollo, once it has started. */
   readonly _subscriptionService?: SubscriptionService;
-  /** On Mercurius: Fastify, once it is ready. */
-  readonly instance?: { websocketServer?: WebSocketServer };
+  /** On Mercurius: Fastify. */
+  readonly instance?: FastifyScope;
 }
 
-function socketServersOf({ _subscriptionService: service, instance }: Driver): WebSocketServer[] {
-  return [service?.wss, service?.subTransWs, instance?.websocketServer].filter(
-    (one) => one !== undefined,
-  );
+interface FastifyScope {
+  readonly websocketServer?: WebSocketServer;
+  addHook(name: 'onRegister', hook: (scope: FastifyScope) => void): void;
 }
 
-function drainGraphql(core: Core, context: Context, drivers: Driver[]): void {
+/** Returns a function that lists the driver's WebSocket servers, once it has started. */
+function watchSocketServers(driver: Driver, context: Context): () => WebSocketServer[] {
+  const scopes: FastifyScope[] = [];
+  const list = (): WebSocketServer[] => {
+    const { wss, subTransWs } = driver._subscriptionService ?? {};
+    const servers = new Set([wss, subTransWs, ...scopes.map((scope) => scope.websocketServer)]);
+    return [...servers].filter((one) => one !== undefined);
+  };
+  context.wrap(driver, 'start', (start) => async (options) => {
+    // Mercurius keeps its server in a plugin's own scope.
+    if (options.subscription) driver.instance?.addHook('onRegister', (scope) => scopes.push(scope));
+    await start(options);
+    if ((options.subscriptions || options.subscription) && list().length === 0) {
+      warnMissing(`The WebSocket server of ${driver.constructor.name}`);
+    }
+  });
+  return list;
+}
+
+function drainGraphql(core: Core, context: Context, drivers: (() => WebSocketServer[])[]): void {
   const work = core.addWork();
   let hasExplorer = false;
   context.each<ResolversExplorer>(
@@ -62,7 +80,7 @@ function drainGraphql(core: Core, context: Context, drivers: Driver[]): void {
   if (!hasExplorer) warnMissing("@nestjs/graphql's ResolversExplorerService.createContextCallback");
 
   const servers = (): SocketServer[] =>
-    drivers.flatMap(socketServersOf).map((one) => wsServer(one, core.patches));
+    drivers.flatMap((list) => list()).map((one) => wsServer(one, core.patches));
   core.add({
     name: 'GraphQL handshakes',
     priority: Phase.Intake,
@@ -95,18 +113,9 @@ export const graphql: Server = {
     bringsWork: () => false,
     setup(context) {
       if (core.disabled.has('graphql')) return;
-      const drivers: Driver[] = [];
-      context.each<Driver>(
-        { has: ['mergeDefaultOptions', 'generateSchema', 'start'] },
-        (driver) => {
-          drivers.push(driver);
-          context.wrap(driver, 'start', (start) => async (options) => {
-            await start(options);
-            if (options.subscriptions && socketServersOf(driver).length === 0) {
-              warnMissing(`${driver.constructor.name}._subscriptionService`);
-            }
-          });
-        },
+      const drivers: (() => WebSocketServer[])[] = [];
+      context.each<Driver>({ has: ['mergeDefaultOptions', 'generateSchema', 'start'] }, (driver) =>
+        drivers.push(watchSocketServers(driver, context)),
       );
       if (drivers.length > 0) drainGraphql(core, context, drivers);
     },

@@ -79,9 +79,13 @@ function adopt<T extends object>(row: Store<T>, store: T, label: string, context
       .map((method) => [store, method]),
     async onEarlyClose(method, args) {
       if (emitter?.listenerCount('error') === 0) expectErrors();
-      if (await handling.closesNow?.(method, args)) return;
-      await flush();
-      onAsked?.();
+      let hasClosed = false;
+      const early = async (): Promise<void> => {
+        hasClosed = (await handling.closesNow?.(method, args)) ?? false;
+        if (!hasClosed) await handling.flush?.();
+      };
+      await within(FLUSH_CAP_MS, early()).catch(() => undefined);
+      if (!hasClosed) onAsked?.();
     },
     async close() {
       await flush();

@@ -35,7 +35,7 @@ export function closeRedisAdapters(context: Context, servers: () => IoServer[]):
   context.each<Adapter>({ has: [], in: adapters }, (adapter) => {
     const clients = clientsOf(adapter);
     if (clients.length === 0) return;
-    let lost = 0;
+    let unsent = 0;
 
     // An adapter awaits none of these. With Redis down they are rejected in the shutdown, and would
     // each be an uncaught error. A caller that does await one still gets its error.
@@ -44,11 +44,16 @@ export function closeRedisAdapters(context: Context, servers: () => IoServer[]):
         context.wrap(client, method, (send) => (...args: unknown[]) => {
           const sent: unknown = send(...args);
           if (!isThenable(sent)) return sent;
-          const watched: Promise<unknown> = Promise.resolve(sent).catch((error: unknown) => {
-            if (context.isStopping) watched.catch(() => undefined);
-            if (context.isStopping && PUBLISH.includes(method)) lost++;
-            if (!context.isStopping || PUBLISH.includes(method)) throw error;
-          });
+          const isBroadcast = PUBLISH.includes(method);
+          if (isBroadcast) unsent++;
+          const watched: Promise<unknown> = Promise.resolve(sent).then(
+            (answer) => (isBroadcast && unsent--, answer),
+            (error: unknown) => {
+              if (context.isStopping) watched.catch(() => undefined);
+              else if (isBroadcast) unsent--;
+              if (isBroadcast || !context.isStopping) throw error;
+            },
+          );
           return watched;
         });
       }
@@ -62,7 +67,7 @@ export function closeRedisAdapters(context: Context, servers: () => IoServer[]):
       async close() {
         await closing.close();
         await nextTurn();
-        if (lost > 0) throw new Error(`${lost} broadcast(s) never reached Redis`);
+        if (unsent > 0) throw new Error(`${unsent} broadcast(s) never reached Redis`);
       },
     });
   });
