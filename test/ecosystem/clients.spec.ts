@@ -22,6 +22,13 @@ describe.each(['ioredis', 'node-redis'])('a client of %s', (client) => {
   });
 });
 
+it('a client inside another is found, and closing one that is still in use harms no loop', async () => {
+  const exit = await (await start('busy', {})).stop();
+  expectClean(exit);
+  expect(said(exit)).toContain('counters answer PONG');
+  expect(exit.output).not.toContain('WARN');
+});
+
 describe('a pg pool', () => {
   async function setUp(config: object) {
     const { env, sql } = await stores();
@@ -30,17 +37,23 @@ describe('a pg pool', () => {
     return { tunnel, sql, app: await start('pool', config, { DATABASE_URL: tunnel.url }) };
   }
 
-  it('is not held by a client that listens', async () => {
-    expectClean(await (await setUp({ holds: 'LISTEN news', closes: true })).app.stop());
+  it.each([false, true])('is not held by a client that listens (older pg: %s)', async (olderPg) => {
+    expectClean(await (await setUp({ holds: 'LISTEN news', closes: true, olderPg })).app.stop());
   });
 
-  it('names a transaction that stays open, which the server rolls back', async () => {
-    const { app, sql } = await setUp({ holds: "BEGIN; INSERT INTO rows VALUES ('half')" });
-    expect(faults(await app.stop())).toMatchObject([
-      { name: 'pg Database.pool', pending: { items: ['an open transaction'] } },
-    ]);
-    expect(await sql('SELECT * FROM rows')).toEqual([]);
-  });
+  it.each([false, true])(
+    'names a transaction that stays open, which the server rolls back (older pg: %s)',
+    async (olderPg) => {
+      const { app, sql } = await setUp({
+        holds: "BEGIN; INSERT INTO rows VALUES ('half')",
+        olderPg,
+      });
+      expect(faults(await app.stop())).toMatchObject([
+        { name: 'pg Database.pool', pending: { items: ['an open transaction'] } },
+      ]);
+      expect(await sql('SELECT * FROM rows')).toEqual([]);
+    },
+  );
 
   it('has written all by the time its hook closes a tunnel, and the errors after that are no fault', async () => {
     const { app, tunnel, sql } = await setUp({ closes: true, tunnel: true });

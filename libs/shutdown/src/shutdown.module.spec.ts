@@ -182,12 +182,18 @@ describe('in a testing module', () => {
         calls.push('closed');
       }
     }
-    @Module({ providers: [Exporter] })
+    class NeverOpened {
+      client;
+      onModuleInit = () => (this.client = { close() {} });
+      onModuleDestroy = () => this.client.close();
+    }
+    @Module({ providers: [Exporter, NeverOpened] })
     class Exports {}
     const app = await (await compile({ providers: [Eager] })).init();
     await app.get(LazyModuleLoader).load(() => Exports);
     await app.close();
     expect(calls).toEqual(['lazy', 'eager', 'lazy shutdown', 'closed']);
+    expect((await app.get(ShutdownService).finished).ok).toBe(true);
   });
 
   it('warns at boot of a library that lacks a private member, with its version', async () => {

@@ -72,16 +72,26 @@ describe('@Tracked()', () => {
     expect(await isAwaited(first, (work) => void new Base().inherited(work))).toBe(false);
   });
 
-  it('leaves a query builder as it is, and waits for it once it is awaited', async () => {
+  it.each(['then', 'catch', 'exec'])(
+    'leaves a query builder as it is, and waits for it once %s() runs it',
+    async (method) => {
+      const app = await boot();
+      const waited = await isAwaited(app, (work) => {
+        const run = jest.fn(() => work);
+        const builder = { then: (done) => run().then(done), catch: run, exec: run };
+        expect(app.get(Mailer).pass(builder)).toBe(builder);
+        expect(run).not.toHaveBeenCalled();
+        void builder[method](() => undefined);
+      });
+      expect(waited).toBe(true);
+    },
+  );
+
+  it("keeps a promise's own members", async () => {
     const app = await boot();
-    const waited = await isAwaited(app, (work) => {
-      const builder = { then: jest.fn((done) => work.then(done)) };
-      const { then } = builder;
-      expect(app.get(Mailer).pass(builder)).toBe(builder);
-      expect(then).not.toHaveBeenCalled();
-      void Promise.resolve(builder);
-    });
-    expect(waited).toBe(true);
+    const cancel = () => undefined;
+    expect(app.get(Mailer).pass(Object.assign(Promise.resolve(), { cancel })).cancel).toBe(cancel);
+    await app.close();
   });
 
   it('passes on results, rejections, this, arity and metadata, with or without an app', async () => {

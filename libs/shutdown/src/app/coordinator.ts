@@ -87,11 +87,16 @@ export class Coordinator implements IntegrationHost, Drainable {
       ...HOOKS,
       name: 'Nest hooks',
       quiet: true,
-      run: ({ budgetMs }) => {
-        // The last work may have opened a client that a hook is about to close.
-        this.rescan();
-        return this.hooks.run(budgetMs, this.signal, () => this.tellServers('beforeDispose'));
-      },
+      run: ({ budgetMs }) =>
+        this.hooks.run(budgetMs, this.signal, () => this.tellServers('beforeDispose')),
+    });
+    // The last work may have made a worker, or a client that a hook is about to close.
+    this.add({
+      name: 'last search',
+      priority: Phase.Sockets,
+      turn: Turn.After,
+      quiet: true,
+      run: () => this.rescan(),
     });
   }
 
@@ -222,6 +227,7 @@ export class Coordinator implements IntegrationHost, Drainable {
     for (const server of this.servers)
       this.integrations.setUp({ name: 'server', setup: (context) => server.setup?.(context) });
     for (const one of INTEGRATIONS) if (!this.disabled.has(one.name)) this.integrations.setUp(one);
+    this.integrations.endSetUp();
     this.container.onLazyLoad(this.patches, () => this.rescan());
     if (this.isStopping) this.stopIntake();
     providers.forEach((provider) => this.addDrainsOf(provider));

@@ -5,10 +5,14 @@ import { warnMissing } from '../support/log.js';
 import { hasMembers } from '../support/objects.js';
 import { forEachInFields } from './fields.js';
 
+interface Field {
+  readonly owner: object;
+  readonly name: string;
+}
+
 interface Candidate extends Found {
   readonly instance: object;
-  /** The object in whose field it is. */
-  readonly owner?: object;
+  readonly heldBy?: Field;
 }
 
 interface Search {
@@ -18,10 +22,10 @@ interface Search {
   readonly seen: WeakSet<object>;
 }
 
-const inner = (instance: object, label: string, owner?: object): Candidate => ({
+const inner = (instance: object, label: string, heldBy?: Field): Candidate => ({
   instance,
   label,
-  owner,
+  heldBy,
   isProvider: false,
   isRequestScoped: false,
 });
@@ -30,10 +34,11 @@ const inner = (instance: object, label: string, owner?: object): Candidate => ({
 export class Finder {
   private readonly providers = new Map<object, Provider>();
   private readonly seen = new WeakSet<object>();
-  private readonly sealed = new WeakSet<object>();
+  private readonly sealed = new WeakMap<object, string[]>();
   private readonly searches: Search[] = [];
   /** For searches that begin later. */
   private all: Candidate[] = [];
+  private keepsAll = true;
 
   constructor(private readonly container: Container) {}
 
@@ -51,9 +56,15 @@ export class Finder {
     if (this.isNew(instance)) this.offer([inner(instance, label)]);
   }
 
-  /** Keeps what is in this object's fields from being found. */
-  seal(instance: object): void {
-    this.sealed.add(instance);
+  /** Keeps what is in this field from being found. */
+  seal(owner: object, field: string): void {
+    this.sealed.set(owner, [...(this.sealed.get(owner) ?? []), field]);
+  }
+
+  /** A field may hold a cache, whose entries must be free to go. */
+  keepOnlyProviders(): void {
+    this.keepsAll = false;
+    this.all = this.all.filter(({ isProvider }) => isProvider);
   }
 
   /** Looks for what has appeared since the last scan. Returns the new providers. */
@@ -69,10 +80,11 @@ export class Finder {
         found.push({ instance, label: token, isProvider: true, isRequestScoped: requestScoped });
     }
     const searchFields = (owner: object, label: string): void => {
-      if (this.sealed.has(owner)) return;
       forEachInFields(
         owner,
-        (value, field) => this.isNew(value) && found.push(inner(value, `${label}.${field}`, owner)),
+        (value, field) =>
+          this.isNew(value) &&
+          found.push(inner(value, `${label}.${field}`, { owner, name: field })),
       );
     };
     for (const { instance, token } of this.providers.values()) searchFields(instance, token);
@@ -88,7 +100,9 @@ export class Finder {
   }
 
   private offer(found: Candidate[]): void {
-    this.all = this.all.concat(found);
+    this.all = this.all.concat(
+      this.keepsAll ? found : found.filter(({ isProvider }) => isProvider),
+    );
     for (const search of [...this.searches]) this.apply(search, found);
   }
 
@@ -99,9 +113,9 @@ export class Finder {
           .map((one) => inner(one, one.constructor.name))
       : found;
     for (const candidate of candidates) {
-      const { instance, owner, label, isRequestScoped } = candidate;
+      const { instance, heldBy, label, isRequestScoped } = candidate;
       if (!hasMembers(instance, match.has) || (isRequestScoped && !match.requestScoped)) continue;
-      if (owner && this.sealed.has(owner)) continue;
+      if (heldBy && this.sealed.get(heldBy.owner)?.includes(heldBy.name)) continue;
       const missing = match.needs?.filter((member) => !hasMembers(instance, [member])) ?? [];
       if (missing.length === 0) adopt(instance as never, candidate);
       const provider = this.providers.get(instance);

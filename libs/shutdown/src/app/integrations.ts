@@ -63,19 +63,24 @@ export class Integrations {
       },
       source: (source) => this.addSource(source, guard),
       resource: (resource) => {
-        for (const [target] of resource.replaces ?? []) finder.seal(target);
+        for (const [owner, field] of resource.owns ?? []) finder.seal(owner, field);
         this.resources.push(new ManagedResource(resource, host, guard));
       },
       sink: (sink) => host.sinks.add(sink),
       wrap: (target, key, make) => void host.patches.wrap(target, key, make),
+      listen: (emitter, event, listener) => host.patches.listen(emitter, event, listener),
       fault: (what, error) => host.fault(what, error),
     };
     guard(() => integration.setup(context));
   }
 
   /** The drains for what nobody has closed. */
-  lastCloses(): Drain[] {
-    return this.resources.flatMap((resource) => resource.lastClose() ?? []);
+  lastCloses(mustStayOpen: boolean): Drain[] {
+    return this.resources.flatMap((resource) => resource.lastClose(mustStayOpen) ?? []);
+  }
+
+  endSetUp(): void {
+    this.finder.keepOnlyProviders();
   }
 
   stopSources(): void {

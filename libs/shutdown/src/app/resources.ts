@@ -36,14 +36,20 @@ export class ManagedResource {
       if (HOOK_NAMES.includes(method)) this.claimHook(target, method);
       else this.putOff(target as Record<string, AnyFunction>, method);
     }
-    const drain = this.closingDrain();
+    const drain = this.closingDrain(() => resource.close?.());
     const isDue = (): boolean => !resource.onlyIfAsked || this.state === 'asked';
     host.add({ ...drain, quiet, run: (time) => isDue() && drain.run(time) });
   }
 
   /** The drain for a resource that nobody has closed or asked to close. */
-  lastClose(): Drain | undefined {
-    return this.resource.onlyIfAsked && this.state === 'open' ? this.closingDrain() : undefined;
+  lastClose(mustStayOpen: boolean): Drain | undefined {
+    const { resource } = this;
+    if (!resource.onlyIfAsked || this.state !== 'open') return undefined;
+    return this.closingDrain(() =>
+      resource.closeUnasked
+        ? resource.closeUnasked(mustStayOpen)
+        : mustStayOpen || resource.close?.(),
+    );
   }
 
   /** The hook does nothing but close it, so it counts as asking. */
@@ -91,7 +97,7 @@ export class ManagedResource {
   }
 
   /** A bounded wait for its users, the close, and the cut if need be. */
-  private closingDrain(): Drain {
+  private closingDrain(close: () => unknown): Drain {
     const { resource } = this;
     const place = PLACES[resource.phase];
     const cut = (): void => this.guard(() => resource.cut?.());
@@ -107,7 +113,7 @@ export class ManagedResource {
         const abandoned = this.busy();
         if (abandoned.length > 0) cut();
         try {
-          await resource.close?.();
+          await close();
         } catch (error) {
           if (!resource.onlyIfAsked) throw error;
           log.warn(`${resource.name} did not close politely: ${describeError(error).message}`);

@@ -41,6 +41,10 @@ export class RunningWork {
     return this.ledger.unreported();
   }
 
+  get hasOverrun(): boolean {
+    return this.ledger.groups.some(({ overrun }) => overrun.size > 0);
+  }
+
   stillRunning(): Entry[] {
     return this.ledger.groups.flatMap(({ awaited, overrun }) => [...awaited, ...overrun]);
   }

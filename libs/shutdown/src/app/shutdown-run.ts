@@ -30,6 +30,8 @@ const ON_REPORT_CAP_MS = 5_000;
 export class ShutdownRun {
   readonly startedAt = clock.now();
   readonly killAt: number;
+  /** Set once stores are closed under code that never asked for it. Its errors are then our doing. */
+  expectsErrors = false;
   private cancelProgress?: () => void;
   private isOver = false;
 
@@ -64,7 +66,8 @@ export class ShutdownRun {
         ON_REPORT_CAP_MS,
       );
     // Under `app.close()` these stay open, since tests share pools between apps.
-    const unclosed = ending.done ? integrations.lastCloses() : [];
+    const unclosed = ending.done ? integrations.lastCloses(work.hasOverrun) : [];
+    this.expectsErrors = unclosed.length > 0;
     await Promise.all(unclosed.map((drain) => this.runLast(drain, Infinity)));
 
     const report = this.end();

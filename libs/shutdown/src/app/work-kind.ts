@@ -5,6 +5,14 @@ import { Entry, type Ledger, type WorkGroup } from '../engine/ledger.js';
 import type { Wait, WorkKind } from '../servers/server.js';
 import { isThenable } from '../support/objects.js';
 
+/** The methods that make a query builder run. */
+const STARTERS = ['then', 'catch', 'finally', 'exec'];
+
+/** Not by `constructor`, since a promise may come from another realm. */
+function isSubclass(promise: Promise<unknown>): boolean {
+  return !Object.hasOwn(Reflect.getPrototypeOf(promise) as object, Symbol.toStringTag);
+}
+
 class UnitEntry extends Entry {
   constructor(private readonly unit: Unit) {
     super();
@@ -47,30 +55,43 @@ export class Kind implements WorkKind {
 
   run<T>(unit: Unit, task: () => T): T {
     const result = task();
-    if (!types.isPromise(result))
-      return isThenable(result) ? this.whenAwaited(unit, result) : result;
+    if (!isThenable(result)) return result;
+    if (!types.isPromise(result) || isSubclass(result)) return this.whenAwaited(unit, result);
     const end = this.begin(unit);
     // A new promise, so that a rejection that nobody handles is still an unhandled one.
-    return result.then(
+    const tracked = result.then(
       (value) => (end(), value),
       (error: unknown) => {
         end(true);
         throw error;
       },
-    ) as T;
+    );
+    // Some libraries put members on their promises, such as `cancel`.
+    for (const key of Object.getOwnPropertyNames(result)) {
+      Object.defineProperty(
+        tracked,
+        key,
+        Object.getOwnPropertyDescriptor(result, key) as PropertyDescriptor,
+      );
+    }
+    return tracked as T;
   }
 
   /** A query builder runs only once it is awaited, and may be built on before that. So it stays itself. */
   private whenAwaited<T extends PromiseLike<unknown>>(unit: Unit, thenable: T): T {
-    const then = thenable.then.bind(thenable);
-    const value: PromiseLike<unknown>['then'] = (onResult, onError) =>
-      this.run(unit, () => new Promise((resolve, reject) => void then(resolve, reject))).then(
-        onResult,
-        onError,
-      );
-    if (!this.watched.has(thenable))
-      Reflect.defineProperty(thenable, 'then', { value, configurable: true, writable: true });
+    if (this.watched.has(thenable)) return thenable;
     this.watched.add(thenable);
+    for (const key of STARTERS) {
+      const original: unknown = Reflect.get(thenable, key);
+      if (typeof original !== 'function') continue;
+      const start = (...args: unknown[]): unknown => original.apply(thenable, args);
+      // The caller's own `then` would hide a rejection.
+      const value =
+        key === 'then'
+          ? (...handlers: []) => this.run(unit, () => new Promise(start)).then(...handlers)
+          : (...args: unknown[]) => this.run(unit, () => start(...args));
+      Reflect.defineProperty(thenable, key, { value, configurable: true, writable: true });
+    }
     return thenable;
   }
 

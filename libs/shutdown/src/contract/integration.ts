@@ -1,3 +1,4 @@
+import type { EventEmitter } from 'node:events';
 import type { ShutdownReport } from '../engine/report.js';
 
 export type { ShutdownReport };
@@ -49,6 +50,9 @@ export interface Context {
     key: K,
     make: (original: NonNullable<T[K]>) => NonNullable<T[K]>,
   ): void;
+
+  /** Listens to an event until the app has closed. */
+  listen(emitter: EventEmitter, event: string, listener: (...args: never[]) => unknown): void;
 
   /** Records a loss in the running shutdown, which is then not `ok`. At other times it does nothing. */
   fault(name: string, error: unknown): void;
@@ -125,10 +129,9 @@ export interface Resource extends Closable {
   readonly phase: 'connections' | 'database';
   /** Names what still uses it. The close waits for that, for half of its time at most. */
   busy?(): string[];
-  /**
-   * Methods that would close it too early. A call while Nest's hooks run is put off until `phase`.
-   * What lies in the fields of these objects is theirs to close, and is no longer searched.
-   */
+  /** Fields whose content it closes itself, and which are therefore no longer searched. */
+  readonly owns?: readonly (readonly [owner: object, field: string])[];
+  /** Methods that would close it too early. A call while Nest's hooks run is put off until `phase`. */
   readonly replaces?: readonly (readonly [target: object, method: string])[];
   /** Runs in place of a call that is put off. The hook waits for it, for 2 s at most. */
   onEarlyClose?(method: string, args: unknown[]): unknown;
@@ -137,6 +140,8 @@ export interface Resource extends Closable {
    * error is then no fault. Otherwise it closes after `onReport`, if the process is ending.
    */
   readonly onlyIfAsked?: boolean;
+  /** Runs in place of `close` when nobody has asked. While work that overran still runs, it must stay open. */
+  closeUnasked?(mustStayOpen: boolean): unknown;
 }
 
 export interface Sink {

@@ -22,7 +22,7 @@ interface Queue {
   /** The rest is private. */
   readonly bclientInitialized?: boolean;
   /** Its blocking connection, which is made when it is first read. */
-  readonly bclient: { blocked: boolean };
+  readonly bclient: { disconnect(): void };
   readonly settings: { maxStalledCount: number };
   /** For each slot of its concurrency, the fetch or the job that it is busy with. */
   readonly processing: Record<string, Promise<unknown>>;
@@ -41,9 +41,10 @@ function adopt(context: Context, queue: Queue, isProvider: boolean): void {
   const work = context.source({
     name: `Bull worker ${queue.name}`,
     stop() {
-      // With several slots, Bull forgets that this is blocked, and would let it fetch one more job.
-      if (queue.bclientInitialized) queue.bclient.blocked = true;
-      return queue.pause(true, true).then(slots);
+      const paused = queue.pause(true, true);
+      // Bull alone would leave its blocking fetch open for half a second more.
+      if (queue.bclientInitialized) queue.bclient.disconnect();
+      return paused.then(slots);
     },
   });
   const running = new Set<Job>();
@@ -98,6 +99,7 @@ function adopt(context: Context, queue: Queue, isProvider: boolean): void {
     phase: 'connections',
     waitsFor: REDIS_ANSWER,
     onlyIfAsked: !isProvider,
+    owns: [[queue, 'clients']],
     replaces: ['close', ...hooks].map((method) => [queue, method]),
     // With a job still running, it stays open and renews the lock, and closes when that job ends.
     close() {

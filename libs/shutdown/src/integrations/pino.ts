@@ -22,7 +22,12 @@ export const pino: Integration = {
       context.sink({
         name: 'pino',
         at: 'exit',
-        flush: () => new Promise<void>((resolve) => logger.flush(resolve)),
+        flush: () =>
+          new Promise<void>((resolve) => {
+            logger.flush(resolve);
+            // In older versions, it takes no callback.
+            if (logger.flush.length === 0) resolve();
+          }),
       }),
     );
     context.each<PinoLogger>(

@@ -18,6 +18,7 @@ export const throttler: Integration = {
       context.resource({
         name: 'throttler storage',
         phase: 'connections',
+        owns: [[storage, 'redis']],
         replaces: [[storage, 'onModuleDestroy']],
         ...closingRedis(() => [storage.redis]),
       }),

@@ -92,7 +92,8 @@ export class Container {
         loading.count++;
         return load(...args).finally(() => {
           if (--loading.count === 0) this.loading = undefined;
-          callback();
+          // An app may load a module that it has already on every request.
+          if (this.modules.size !== loading.before.length && !this.loading) callback();
         });
       });
     }

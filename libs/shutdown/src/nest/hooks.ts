@@ -1,18 +1,36 @@
 import { hookBudget, HOOKS } from '../engine/budget.js';
 import type { Drain } from '../engine/drain.js';
+import { describeError } from '../engine/report.js';
 import type { Runner } from '../engine/runner.js';
 import { clock } from '../support/clock.js';
+import { log } from '../support/log.js';
 import { Patches, type AnyFunction } from '../support/patches.js';
 import type { NestChain } from './apps.js';
 import { className, type Container, type Provider } from './container.js';
 
 export const HOOK_NAMES = ['onModuleDestroy', 'beforeApplicationShutdown', 'onApplicationShutdown'];
-export const LIFECYCLE_HOOKS = ['onModuleInit', 'onApplicationBootstrap', ...HOOK_NAMES];
+const INIT_HOOKS = ['onModuleInit', 'onApplicationBootstrap'];
+export const LIFECYCLE_HOOKS = [...INIT_HOOKS, ...HOOK_NAMES];
 /** Servers and transports are closed by now, so a dispose that takes this long is stuck. */
 const DISPOSE_CAP_MS = 5_000;
 
 type RunHook = (drain: Pick<Drain, 'name' | 'run' | 'timeoutMs'>) => Promise<void>;
 type Hooks = Partial<Record<string, (signal?: string) => Promise<void>>>;
+
+/** Nest calls no init hook in a lazily loaded module, so what its shutdown hooks close may never have opened. */
+function missedInit({ isLazy, instance }: Provider): boolean {
+  return isLazy && INIT_HOOKS.some((hook) => hook in instance);
+}
+
+async function onlyWarn(name: string, hook: () => unknown): Promise<void> {
+  try {
+    await hook();
+  } catch (error) {
+    log.warn(
+      `${name} failed, in a lazily loaded module whose init hooks Nest never ran: ${describeError(error).message}`,
+    );
+  }
+}
 
 /**
  * The `Services` step. Nest itself calls the hooks, so the order is that of the installed
@@ -95,7 +113,11 @@ export class NestHooks {
         if (called) return result;
         called = true;
         const name = `${className(provider)}.${hook}`;
-        return (result = runHook({ name, run: (): unknown => original.apply(instance, args) }));
+        const run = (): unknown => original.apply(instance, args);
+        return (result = runHook({
+          name,
+          run: missedInit(provider) ? () => onlyWarn(name, run) : run,
+        }));
       });
       if (patches.set(target, hook, once)) continue;
       target = this.container.standInFor(instance, patches);

@@ -14,7 +14,11 @@ export interface Drainable {
   readonly patches: Patches;
   readonly finished: Promise<ShutdownReport>;
   /** Set once its shutdown has begun. */
-  readonly run?: { readonly killAt: number; abandon(cause: string): void };
+  readonly run?: {
+    readonly killAt: number;
+    readonly expectsErrors: boolean;
+    abandon(cause: string): void;
+  };
   begin(reason: string, signal?: string): void;
   fault(name: string, error: unknown): void;
   flushLogs(): Promise<unknown>;
@@ -96,6 +100,8 @@ export class ProcessMember implements Member {
     this.isCatching = true;
     ignoreBrokenOutput(this.app.patches);
     catchUncaught(this.app.patches, (error, event) => {
+      if (this.app.run?.expectsErrors)
+        return log.warn(`${event} after the stores closed: ${describeError(error).message}`);
       this.exit(event, true);
       this.app.fault(event, error);
       const { shutdownOnUncaught: callback } = this.app.settings;

@@ -1,4 +1,5 @@
 import type { EventEmitter } from 'node:events';
+import { types } from 'node:util';
 import type { Integration } from '../../contract/integration.js';
 import { nextTurn } from '../../support/clock.js';
 import { store } from './store.js';
@@ -14,10 +15,15 @@ const prisma = store<
   phase: 'database',
   has: ['$disconnect', '$connect', '$transaction'],
   closers: ['$disconnect'],
-  adopt: (client) => ({
-    flush: () => client.$queryRawUnsafe?.('SELECT 1'),
-    close: () => client.$disconnect(),
-  }),
+  adopt(client, context, label) {
+    // The search does not look inside a proxy, and a service that extends the client may keep its pool in a field.
+    for (const field of Object.keys(client).filter((key) => !/^[$_]/.test(key))) {
+      const value: unknown = Object.getOwnPropertyDescriptor(client, field)?.value;
+      if (Object(value) === value && !types.isProxy(value))
+        context.expose(value as object, `${label}.${field}`);
+    }
+    return { flush: () => client.$queryRawUnsafe?.('SELECT 1'), close: () => client.$disconnect() };
+  },
 });
 
 const mikroOrm = store<With<'close' | 'isConnected' | 'getMetadata' | 'em'>>({
@@ -34,24 +40,36 @@ const sequelize = store<With<'close' | 'authenticate' | 'getQueryInterface'>>({
   has: ['getQueryInterface', 'authenticate', 'close'],
   closers: ['close'],
   adopt: (database) => ({
+    entry: [database, 'query'],
     flush: () => database.authenticate({ logging: false }),
     close: () => database.close(),
   }),
 });
 
 const knex = store<
-  With<'destroy' | 'raw' | 'queryBuilder' | 'batchInsert'> & { isTransaction?: boolean }
+  With<'destroy' | 'raw' | 'queryBuilder' | 'batchInsert'> & {
+    isTransaction?: boolean;
+    client: object;
+  }
 >({
   name: 'knex',
   phase: 'database',
   has: ['queryBuilder', 'batchInsert', 'raw', 'destroy'],
   closers: ['destroy'],
   fits: ({ isTransaction }) => !isTransaction,
-  adopt: (database) => ({ flush: () => database.raw('select 1'), close: () => database.destroy() }),
+  adopt: (database) => ({
+    entry: [database.client, 'acquireConnection'],
+    flush: () => database.raw('select 1'),
+    close: () => database.destroy(),
+  }),
 });
 
 const kysely = store<
-  With<'destroy' | 'selectFrom'> & { isTransaction: boolean; connection(): With<'execute'> }
+  With<'destroy' | 'selectFrom'> & {
+    isTransaction: boolean;
+    connection(): With<'execute'>;
+    getExecutor?(): object;
+  }
 >({
   name: 'kysely',
   phase: 'database',
@@ -59,6 +77,7 @@ const kysely = store<
   closers: ['destroy'],
   fits: ({ isTransaction }) => !isTransaction,
   adopt: (database) => ({
+    entry: [database.getExecutor?.(), 'provideConnection'],
     flush: () => database.connection().execute(() => Promise.resolve()),
     close: () => database.destroy(),
   }),
@@ -101,11 +120,18 @@ const mysql2 = store<
                 error ? reject(error) : resolve(null),
               ),
           );
-    return { flush: () => call('execute', 'SELECT 1'), close: () => call('end') };
+    return {
+      owns: [[pool, 'pool']],
+      entry: [pool.pool ?? pool, 'getConnection'],
+      flush: () => call('execute', 'SELECT 1'),
+      close: () => call('end'),
+    };
   },
 });
 
 interface MongooseConnection extends With<'close' | 'destroy' | 'useDb' | 'asPromise'> {
+  /** On a connection from `useDb()`, which shares its parent's client. */
+  readonly _parent?: unknown;
   getClient(): EventEmitter | undefined;
 }
 
@@ -114,16 +140,17 @@ const mongoose = store<MongooseConnection>({
   phase: 'database',
   has: ['useDb', 'asPromise', 'getClient', 'close'],
   closers: ['close', 'destroy'],
-  adopt(connection) {
+  adopt(connection, context) {
     // The driver's close cuts running operations, and only its pool's events show them.
     let running = 0;
     let onIdle: (() => void) | undefined;
     const end = (): unknown => (running = Math.max(0, running - 1)) === 0 && onIdle?.();
-    connection
-      .getClient()
-      ?.on('connectionCheckOutStarted', () => running++)
-      .on('connectionCheckedIn', end)
-      .on('connectionCheckOutFailed', end);
+    const client = connection._parent ? undefined : connection.getClient();
+    if (client) {
+      context.listen(client, 'connectionCheckOutStarted', () => running++);
+      for (const event of ['connectionCheckedIn', 'connectionCheckOutFailed'])
+        context.listen(client, event, end);
+    }
     return {
       async flush() {
         await nextTurn();

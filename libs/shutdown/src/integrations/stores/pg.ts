@@ -1,13 +1,18 @@
+import type { EventEmitter } from 'node:events';
 import { store } from './store.js';
 
 interface Client {
   readonly readyForQuery: boolean;
-  /** Missing in older versions. `I` is idle. */
+  /** Private. After each statement the server says whether a transaction is open; `I` means idle. */
+  readonly connection?: {
+    on(event: 'readyForQuery', listener: (message: { status: string }) => void): void;
+  };
+  /** The same, in newer versions. */
   getTransactionStatus?(): string | null;
   end(): Promise<void>;
 }
 
-interface Pool {
+interface Pool extends EventEmitter {
   readonly totalCount: number;
   readonly idleCount: number;
   readonly waitingCount: number;
@@ -25,19 +30,27 @@ export const pg = store<Pool>({
   has: ['totalCount', 'idleCount', 'waitingCount', 'end'],
   needs: ['_clients', '_idle'],
   closers: ['end'],
-  adopt(pool) {
+  adopt(pool, context) {
+    const statuses = new WeakMap<Client, string>();
+    const follow = (client: Client): void => {
+      if (client.getTransactionStatus) return;
+      client.connection?.on('readyForQuery', ({ status }) => statuses.set(client, status));
+    };
+    pool._clients.forEach(follow);
+    context.listen(pool, 'connect', follow);
     const checkedOut = (): Client[] =>
       pool._clients.filter((one) => !pool._idle.some(({ client }) => client === one));
     const activityOf = (client: Client): string[] => {
       if (!client.readyForQuery) return ['a running query'];
-      if (!client.getTransactionStatus) return ['a client that was not released'];
-      return client.getTransactionStatus() === 'I' ? [] : ['an open transaction'];
+      const status = client.getTransactionStatus?.() ?? statuses.get(client) ?? 'I';
+      return status === 'I' ? [] : ['an open transaction'];
     };
     // The server rolls back the transaction of a client that leaves.
     const endClients = (): Promise<unknown> =>
       Promise.all(pool._clients.map((client) => client.end()));
     return {
       waitsFor: 'the connection pool to end',
+      entry: [pool, 'connect'],
       busy: () => [
         ...checkedOut().flatMap(activityOf),
         ...Array<string>(pool.waitingCount).fill('a waiting query'),

@@ -21,6 +21,8 @@ interface Client extends RedisClient {
   destroy?: () => unknown;
   disconnect: () => unknown;
   QUIT: unknown;
+  /** In node-redis 5, the client behind the object that the app holds. */
+  readonly _self?: object;
 }
 
 /** A connection that answers nothing for this long is stuck behind a blocking command, or its server is gone. */
@@ -51,25 +53,23 @@ function handle(client: Client): Handling {
   const ping = (): unknown =>
     (client.status === 'ready' || client.isReady === true) && client.ping();
   const isStuck = (): Promise<boolean> => seemsBlocked(client).catch(() => false);
-  let isAsked = false;
   return {
     waitsFor: REDIS_ANSWER,
+    owns: [[client, '_self']],
+    entry: [client._self ?? client, 'sendCommand'],
+    isStuck,
     cut,
+    flush: () => isBlocked(client) || ping(),
     // No later hook can use such a connection, and this one may wait for the loop that reads from it.
     async closesNow(method, [reconnect]) {
       // This is ioredis itself, on its way to connect again.
       if (method === 'disconnect' && reconnect === true) return (disconnect(true), true);
-      isAsked = true;
       if (await isStuck()) cut();
       else if (isSubscribed(client)) await Promise.resolve(ping()).finally(cut);
-      else return (await ping(), false);
+      else return false;
       return true;
     },
-    async close() {
-      // Unasked, a cut would throw into a loop that expects no error. The process is ending anyway.
-      if (!(await isStuck())) await quitRedis(client);
-      else if (isAsked) cut();
-    },
+    close: () => (isBlocked(client) ? cut() : quitRedis(client)),
   };
 }
 

@@ -15,11 +15,15 @@ export interface Store<T> {
   /** Tells apart what the members alone cannot. */
   fits?(store: T): boolean;
   /** Returns how to handle this one object. */
-  adopt(store: T, context: Context): Handling;
+  adopt(store: T, context: Context, label: string): Handling;
 }
 
-export interface Handling extends Pick<Resource, 'busy' | 'cut' | 'waitsFor'> {
+export interface Handling extends Pick<Resource, 'busy' | 'cut' | 'waitsFor' | 'owns'> {
   close(): unknown;
+  /** The method through which every use passes, on a store that refuses at once when it has closed. */
+  readonly entry?: readonly [target: object | undefined, method: string];
+  /** Whether it cannot be closed without an error for whoever is using it. */
+  isStuck?(): Promise<boolean>;
   /** Resolves when all that was sent before has had its turn. Many a pool drops what still queues when it closes. */
   flush?(): unknown;
   /** Whether to close at once, when a hook asks with this call. Then it has closed. */
@@ -29,7 +33,7 @@ export interface Handling extends Pick<Resource, 'busy' | 'cut' | 'waitsFor'> {
 /** The events by which a client says that it has closed. */
 const END_EVENTS = ['end', 'close', 'disconnected'];
 /** A pool whose connections are all held for good never has a turn to give. */
-const FLUSH_CAP_MS = 1_000;
+const FLUSH_CAP_MS = 1_500;
 
 /**
  * A hook may wait for the client's own `end` event, which comes only after the hooks. Returns a
@@ -45,7 +49,7 @@ function answerEndListeners(emitter: EventEmitter, context: Context): () => void
       listener.call(emitter);
     }
   };
-  emitter.on('newListener', (event: string, listener: () => void) => {
+  context.listen(emitter, 'newListener', (event: string, listener: () => void) => {
     if (!context.isRunningHooks || !END_EVENTS.includes(event)) return;
     waiting.push([event, listener]);
     if (isAsked) void nextTurn().then(answer);
@@ -57,7 +61,7 @@ function answerEndListeners(emitter: EventEmitter, context: Context): () => void
 }
 
 function adopt<T extends object>(row: Store<T>, store: T, label: string, context: Context): void {
-  const handling = row.adopt(store, context);
+  const handling = row.adopt(store, context, label);
   const emitter = hasMembers(store, ['removeListener', 'listeners'])
     ? (store as object as EventEmitter)
     : undefined;
@@ -90,6 +94,21 @@ function adopt<T extends object>(row: Store<T>, store: T, label: string, context
     async close() {
       await flush();
       await handling.close();
+    },
+    async closeUnasked(mustStayOpen) {
+      if (await handling.isStuck?.()) return;
+      await flush();
+      if (mustStayOpen) return;
+      const closed = handling.close();
+      // A loop that catches its errors would spin on instant refusals, and no timer could end the process.
+      const [target, method = ''] = handling.entry ?? [];
+      if (target && method in target)
+        context.wrap(
+          target as Record<string, unknown>,
+          method,
+          () => () => new Promise(() => undefined),
+        );
+      await closed;
     },
   });
 }
