@@ -122,9 +122,9 @@ export function describeSource(name: string, subject: SourceSubject) {
     describeAll(name, subject, async (config) => void (await finishesRunningWork(config)));
 
     it('does the same when imported last and closed by the app, and leaves nothing open', async () => {
-      expect(said(await finishesRunningWork({ importLast: true, unheld: true }, CLOSE))).toContain(
-        'closed',
-      );
+      expect(
+        said(await finishesRunningWork({ importLast: true, heldUntilClose: true }, CLOSE)),
+      ).toContain('closed');
     });
 
     it('tells work that overruns, names it without its payload, and returns it if it can', async () => {
@@ -195,9 +195,9 @@ export function describeResource(name: string, subject: ResourceSubject) {
     );
 
     it('does the same when imported last and closed by the app, and leaves nothing open', async () => {
-      expect(said(await outlastsHooks({ importLast: true, unheld: true }, CLOSE))).toContain(
-        'closed',
-      );
+      expect(
+        said(await outlastsHooks({ importLast: true, heldUntilClose: true }, CLOSE)),
+      ).toContain('closed');
     });
   });
 }
@@ -230,7 +230,9 @@ export function describeSink(name: string, subject: SinkSubject) {
     });
 
     it('leaves nothing open after app.close()', async () => {
-      const exit = await (await start(name, subject, { unheld: true })).app.stop({ signal: CLOSE });
+      const exit = await (
+        await start(name, subject, { heldUntilClose: true })
+      ).app.stop({ signal: CLOSE });
       expect([exit.code, said(exit).at(-1)]).toEqual([0, 'closed']);
     });
   });

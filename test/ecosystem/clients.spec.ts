@@ -101,7 +101,7 @@ describe("Socket.io's adapters", () => {
         adapter: 'express',
         client,
         streams: true,
-        unheld: true,
+        heldUntilClose: true,
       });
       expectClean(await app.stop({ signal: 'SIGWINCH' }));
     },

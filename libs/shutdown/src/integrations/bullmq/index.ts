@@ -36,22 +36,26 @@ function drainWorkers(context: Context): void {
   const adopted = new WeakSet<Worker>();
   let hasWarned = false;
 
-  /** Returns a function to call with the worker, which a `WorkerHost` gets only later. */
+  /**
+   * Returns a function to call with each worker. A `WorkerHost` gets its own only later, and gets
+   * several if it is registered more than once, as by @nestjs/bullmq 11.0.0.
+   */
   function addSource(queue: string, owner?: object): (worker: Worker, isNew?: boolean) => void {
-    let drained: DrainedWorker | undefined;
+    const workers: DrainedWorker[] = [];
     const work: Work = context.source({
       name: `BullMQ worker ${queue}`,
       owner,
       waitsFor: REDIS_ANSWER,
-      stop: () => drained?.stop(),
-      close: () => drained?.close(),
-      cut: () => drained?.cut(),
+      stop: () => Promise.all(workers.map((one) => one.stop())),
+      close: () => Promise.all(workers.map(async (one) => one.close())),
+      cut: () => workers.forEach((one) => one.cut()),
     });
     if (owner)
       trackHandlers(context, work, { instance: owner }, { methodKey: WORKER_EVENT_METADATA });
     return (worker, isNew = true) => {
       adopted.add(worker);
-      drained = new DrainedWorker(worker, work, context, isNew);
+      const drained = new DrainedWorker(worker, work, context, isNew);
+      workers.push(drained);
       if (context.isStopping) void drained.stop();
       const version = versionWithoutHandBack(worker);
       if (!version || hasWarned) return;
