@@ -22,7 +22,10 @@ describe.each(ADAPTERS)('streams on %s', (adapter) => {
   it('a GET stream with @Tracked() is work too, even under app.close()', async () => {
     const app = await start({ streamGraceMs: 0, phases: { http: { timeoutMs: 300 } } });
     await eventStream(`${app.url}/tracked`);
-    expect(faults(await app.stop({ signal: 'SIGWINCH' }))).toMatchObject([
+    app.signal('SIGWINCH');
+    await app.saw('closed');
+    app.open('answer');
+    expect(faults(await app.waitForExit())).toMatchObject([
       { name: 'HTTP requests', pending: { items: ['GET /tracked'] } },
     ]);
   });

@@ -20,9 +20,9 @@ import {
   WORKER_EVENT_METADATA,
 } from './nestjs-bullmq.js';
 
-/** What a queue, a flow producer, queue events and a worker all have. */
+/** What a queue, a flow producer, queue events and a worker all have. Their backend lacks `opts`. */
 const CONNECTED: Match<Connected & Record<string, unknown>> = {
-  has: ['waitUntilReady', 'disconnect', 'close', 'emit'],
+  has: ['waitUntilReady', 'disconnect', 'close', 'emit', 'opts'],
 };
 /** A member that each kind has, and the ones before it lack. */
 const KINDS = {
