@@ -11,6 +11,7 @@ interface Transport {
 interface Client {
   flush(timeoutMs: number): PromiseLike<boolean>;
   getTransport(): Transport | undefined;
+  recordDroppedEvent(reason: string, category: string, ...rest: unknown[]): void;
   getOptions(): { transport?: () => unknown };
   addEventProcessor(
     process: (event: object, hint: { originalException?: unknown }) => object | null,
@@ -68,6 +69,12 @@ function adopt(context: Context, client: Client): void {
       );
     }
     return sending;
+  });
+  // Newer clients have a buffer of their own, before the transport. A message's category is "unknown".
+  context.wrap(client, 'recordDroppedEvent', (record) => (reason, category, ...rest) => {
+    const isEvent = category === 'error' || category === 'unknown';
+    if (context.isStopping && isEvent && reason === 'queue_overflow') undelivered++;
+    record(reason, category, ...rest);
   });
 
   context.sink({
