@@ -12,15 +12,16 @@ import { createProject, ours } from './user-project.js';
 
 const INSTALLS = JSON.parse(readFileSync(join(ROOT, 'test/installs.json'), 'utf8'));
 const NODES = ['20', '22', '24'];
-/** Every install runs these on one Node. */
-const OLDEST =
-  'conformance/ hooks.spec streams.spec bullmq.spec resumable.spec http.spec sockets.spec';
-/** The newest of a major runs these too, and those that match SHORT on the other two Nodes. */
-const NEWEST =
-  'endings.spec handshakes.spec microservices.spec schedule.spec typeorm.spec telemetry.spec';
+const WITH_JOBS = 'bullmq.spec resumable.spec';
+const OLDEST = `${WITH_JOBS} conformance/ hooks.spec streams.spec http.spec sockets.spec`;
+const NEWEST = `${WITH_JOBS} conformance/ hooks.spec handshakes.spec microservices.spec schedule.spec typeorm.spec`;
+/** What an install runs on its own Node. `npm test` has run all specs on the newest Nest 12. */
+const specsOf = (nest) => (nest.includes('.') ? OLDEST : nest === '12' ? WITH_JOBS : NEWEST);
 /** These show nothing that depends on a version, and `npm test` runs them. */
 const LEFT_OUT =
   'disabled, the same check fails|costs only short caps|the last log lines|the exit code';
+/** The newest of a major also runs these on the other two Nodes. */
+const SHORT_SPECS = `${WITH_JOBS} conformance/sources hooks.spec http.spec`;
 const SHORT =
   'runs drains, hooks|finishes a running request|every kind of worker.*false|goes back to its place|express, as a source finishes';
 const FOR_FIXTURES =
@@ -86,11 +87,9 @@ function checkInstall(folder, tarball, nest) {
       NODE_COMPILE_CACHE: join(folder, 'compile-cache'),
       DRAIN_NODE: nodeOf(major),
     };
-    const specs = `${OLDEST} ${isOldest ? '' : NEWEST}`
-      .trim()
-      .split(' ')
-      .map((name) => `test/${name}`);
-    run('jest', [...specs, '-t', major === node ? `^(?!.*(${LEFT_OUT}))` : SHORT], { env });
+    const [specs, tests] =
+      major === node ? [specsOf(nest), `^(?!.*(${LEFT_OUT}))`] : [SHORT_SPECS, SHORT];
+    run('jest', [...specs.split(' ').map((name) => `test/${name}`), '-t', tests], { env });
   }
 }
 

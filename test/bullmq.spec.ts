@@ -317,14 +317,19 @@ describe('a job that overruns', () => {
     expect(await job()).toEqual(HANDED_BACK);
   });
 
-  it('is neither aborted nor handed back with maxStalledCount: 0', async () => {
-    const { app, start } = await setUp({ options: JOBS_CAP, worker: { maxStalledCount: 0 } });
-    const job = await start('work', 'job', { onAbort: 'throw' });
-    const exit = await app.stop();
-    expectNamed(exit, 'work');
-    expect(said(exit)).not.toContain('aborted job');
-    expect(await job()).toMatchObject({ state: 'active' });
-  });
+  itSince(
+    'bullmq',
+    '5.64',
+    'is neither aborted nor handed back with maxStalledCount: 0',
+    async () => {
+      const { app, start } = await setUp({ options: JOBS_CAP, worker: { maxStalledCount: 0 } });
+      const job = await start('work', 'job', { onAbort: 'throw' });
+      const exit = await app.stop();
+      expectNamed(exit, 'work');
+      expect(said(exit)).not.toContain('aborted job');
+      expect(await job()).toMatchObject({ state: 'active' });
+    },
+  );
 
   it('is not handed back under app.close(), where it goes on to complete', async () => {
     const { app, start } = await setUp({ ...ALL_CLOSED, options: JOBS_CAP });
