@@ -20,6 +20,8 @@ export async function pm2(name: string, config: object, settings: Record<string,
     name: 'app',
     script: fixturePath(name),
     kill_timeout: 30_000,
+    // After this, pm2 stops the old worker even if the new one does not listen yet.
+    listen_timeout: 30_000,
     env: { FIXTURE: JSON.stringify({ ...config, gates }) },
     ...settings,
   };

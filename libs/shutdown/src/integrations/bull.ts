@@ -28,12 +28,13 @@ interface Queue {
   readonly processing: Record<string, Promise<unknown>>;
   readonly childPool?: { retained: Record<string, { kill(signal: string): void }> };
   processJob(job: Job | undefined, doNotFetch?: boolean): Promise<Job | undefined>;
+  nextJobFromJobData(...args: unknown[]): Promise<Job | null> | Job | null;
   _processJobOnNextTick(next: unknown, slot: unknown, resolve: unknown, job?: Job): void;
 }
 
 const QUEUE: Match<Queue> = {
   has: ['whenCurrentJobsFinished', 'process', 'isReady', 'pause', 'clients'],
-  needs: ['settings', 'processing', 'processJob', '_processJobOnNextTick'],
+  needs: ['settings', 'processing', 'processJob', 'nextJobFromJobData', '_processJobOnNextTick'],
 };
 
 function adopt(context: Context, queue: Queue, isProvider: boolean): void {
@@ -83,6 +84,14 @@ function adopt(context: Context, queue: Queue, isProvider: boolean): void {
         end(hasFailed);
       });
     return processing;
+  });
+
+  // A fetch that was under way at the signal can still bring a job, which goes back unstarted.
+  context.wrap(queue, 'nextJobFromJobData', (build) => async (...args) => {
+    const job = await build(...args);
+    if (!job || !context.isStopping) return job;
+    await work.run({ name: `${queue.name} job ${job.id}` }, () => job.moveToDelayed(Date.now()));
+    return null;
   });
 
   // Completing a job also fetches the next. A paused queue would keep that one locked and never run it.
