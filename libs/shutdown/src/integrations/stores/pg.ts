@@ -57,10 +57,9 @@ export const pg = store<Pool>({
       ],
       cut: () => void endClients().catch(() => undefined),
       close() {
-        const clientsEnded = endClients();
-        // It would wait for every client to be released.
+        // This ends the idle clients at once, and would then wait for the others to be released.
         if (!pool.ending) pool.end().catch(() => undefined);
-        return clientsEnded;
+        return endClients();
       },
     };
   },

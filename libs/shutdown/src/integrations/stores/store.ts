@@ -65,7 +65,8 @@ function adopt<T extends object>(row: Store<T>, store: T, label: string, context
   const emitter = hasMembers(store, ['removeListener', 'listeners'])
     ? (store as object as EventEmitter)
     : undefined;
-  const onAsked = emitter && answerEndListeners(emitter, context);
+  // Keyv has an emitter of its own, with fewer methods and no such events.
+  const onAsked = emitter?.prependListener && answerEndListeners(emitter, context);
   const flush = (): Promise<unknown> =>
     within(FLUSH_CAP_MS, new Promise((resolve) => resolve(handling.flush?.()))).catch(
       () => undefined,
@@ -82,7 +83,7 @@ function adopt<T extends object>(row: Store<T>, store: T, label: string, context
       .filter((method) => hasMembers(store, [method]))
       .map((method) => [store, method]),
     async onEarlyClose(method, args) {
-      if (emitter?.listenerCount('error') === 0) expectErrors();
+      if (emitter?.listeners('error').length === 0) expectErrors();
       let hasClosed = false;
       const early = async (): Promise<void> => {
         hasClosed = (await handling.closesNow?.(method, args)) ?? false;
