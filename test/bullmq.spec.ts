@@ -16,6 +16,8 @@ const ALL_CLOSED = { unheld: true };
 
 const HANDS_BACK = hasVersion('bullmq', '5.55');
 const HAS_JOB_SIGNAL = hasVersion('bullmq', '5.64');
+/** A fetch that was under way at the signal is undone. Before 5.41 that leaves a job that is due at once. */
+const UNSTARTED = hasVersion('bullmq', '5.41') ? ['waiting'] : ['waiting', 'delayed'];
 /** This release also builds each QueueEvents more than once, and keeps only the last, so the others stay open. */
 const REGISTERS_TWICE =
   hasVersion('@nestjs/bullmq', '11.0.0') && !hasVersion('@nestjs/bullmq', '11.0.1');
@@ -59,7 +61,8 @@ describe('running jobs', () => {
 
       expectClean(exit);
       for (const job of jobs) expect(await job()).toMatchObject({ state: 'completed' });
-      for (const job of later) expect(await job.getState()).toBe('waiting');
+      for (const job of later) expect(UNSTARTED).toContain(await job.getState());
+      expect(said(exit)).not.toContain('at later');
       for (const kind of kinds) expectOrder(exit, [`past ${kind}`, 'after Jobs', 'destroy']);
       expectOrder(exit, ['past capped', 'capped destroy', 'after Http']);
     },
@@ -77,7 +80,7 @@ describe('running jobs', () => {
     // A worker that still fetched would be woken by this job, long before this line is due.
     await app.waitForOutput('waiting for the delay');
     expect(said(app)).not.toContain('at later');
-    expect(await job.getState()).toBe('waiting');
+    expect(UNSTARTED).toContain(await job.getState());
   });
 
   it('can enqueue, as can hooks; their event handlers are awaited; then every connection closes', async () => {
@@ -110,10 +113,9 @@ describe('running jobs', () => {
     );
     await server.closed();
     // Six queues, a flow producer and five workers; blocking connections are cut instead.
-    // @nestjs/bullmq 11.0.0 builds some workers more than once.
     expect(
       server.connections.filter(({ lastBytes }) => /quit/i.test(String(lastBytes))).length,
-    ).toBeGreaterThanOrEqual(12);
+    ).toBe(REGISTERS_TWICE ? 18 : 12);
   });
 
   (REGISTERS_TWICE ? it.skip : it)('leave no handle open after app.close()', async () => {

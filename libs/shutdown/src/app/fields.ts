@@ -25,28 +25,29 @@ function membersOf(value: object): Iterable<unknown> | undefined {
     : undefined;
 }
 
-/** Calls back for each object that `owner` keeps in a field, directly or in a collection. */
-export function forEachInFields(
-  owner: object,
-  callback: (value: object, field: string) => void,
-): void {
+/** Adds `value`, or the objects inside it if it is a collection, up to `MAX_VALUES` in all. */
+function collect(value: unknown, found: object[], budget: { left: number }, depth = 0): void {
+  if (Object(value) !== value) return;
+  const members = membersOf(value as object);
+  if (!members) return void found.push(value as object);
+  if (depth === MAX_DEPTH) return;
+  for (const member of members) {
+    if (budget.left-- <= 0) return;
+    collect(member, found, budget, depth + 1);
+  }
+}
+
+/** The objects that `owner` keeps in its fields, directly or in a collection. */
+export function objectsInFields(owner: object): [field: string, value: object][] {
   if (types.isProxy(owner) || types.isModuleNamespaceObject(owner) || ArrayBuffer.isView(owner))
-    return;
-  let left = 0;
-  const visit = (value: unknown, field: string, depth: number): void => {
-    if (Object(value) !== value) return;
-    const members = membersOf(value as object);
-    if (!members) return callback(value as object, field);
-    if (depth === MAX_DEPTH) return;
-    for (const member of members) {
-      if (left-- <= 0) return;
-      visit(member, field, depth + 1);
-    }
-  };
+    return [];
   // The keys of a provider that is itself a collection are data, and stay out of names.
   const isCollection = Array.isArray(owner) || types.isMap(owner) || types.isSet(owner);
+  const all: [string, object][] = [];
   for (const [field, value] of isCollection ? [['item', owner] as const] : ownValues(owner)) {
-    left = MAX_VALUES;
-    visit(value, field, 0);
+    const found: object[] = [];
+    collect(value, found, { left: MAX_VALUES });
+    for (const one of found) all.push([field, one]);
   }
+  return all;
 }

@@ -3,7 +3,8 @@ import { appLogger } from '../nest/apps.js';
 import { className, type Container, type Provider } from '../nest/container.js';
 import { warnMissing } from '../support/log.js';
 import { hasMembers } from '../support/objects.js';
-import { forEachInFields } from './fields.js';
+import { objectsInFields } from './fields.js';
+import { MemberIndex } from './member-index.js';
 
 interface Field {
   readonly owner: object;
@@ -22,6 +23,13 @@ interface Search {
   readonly seen: WeakSet<object>;
 }
 
+const outer = ({ instance, token, requestScoped }: Provider): Candidate => ({
+  instance,
+  label: token,
+  isProvider: true,
+  isRequestScoped: requestScoped,
+});
+
 const inner = (instance: object, label: string, heldBy?: Field): Candidate => ({
   instance,
   label,
@@ -36,9 +44,8 @@ export class Finder {
   private readonly seen = new WeakSet<object>();
   private readonly sealed = new WeakMap<object, string[]>();
   private readonly searches: Search[] = [];
-  /** For searches that begin later. */
-  private all: Candidate[] = [];
-  private keepsAll = true;
+  /** All that was found, for searches that begin during the set-up. */
+  private batches?: MemberIndex<Candidate>[] = [];
 
   constructor(private readonly container: Container) {}
 
@@ -49,7 +56,8 @@ export class Finder {
   each<T extends object>(match: Match<T>, adopt: (instance: T, found: Found) => void): void {
     const search = { match, adopt, seen: new WeakSet() } as Search;
     this.searches.push(search);
-    this.apply(search, this.all);
+    const batches = this.batches ?? [new MemberIndex([...this.providers.values()].map(outer))];
+    for (const batch of [...batches]) this.apply(search, batch);
   }
 
   expose(instance: object, label: string): void {
@@ -63,31 +71,24 @@ export class Finder {
 
   /** A field may hold a cache, whose entries must be free to go. */
   keepOnlyProviders(): void {
-    this.keepsAll = false;
-    this.all = this.all.filter(({ isProvider }) => isProvider);
+    this.batches = undefined;
   }
 
   /** Looks for what has appeared since the last scan. Returns the new providers. */
   scan(): Provider[] {
     const providers = this.container
-      .providers()
+      .newProviders()
       .filter(({ instance }) => !this.providers.has(instance));
     const found: Candidate[] = [];
     for (const provider of providers) {
-      const { instance, token, requestScoped } = provider;
-      this.providers.set(instance, provider);
-      if (this.isNew(instance))
-        found.push({ instance, label: token, isProvider: true, isRequestScoped: requestScoped });
+      this.providers.set(provider.instance, provider);
+      if (this.isNew(provider.instance)) found.push(outer(provider));
     }
     const searchFields = (owner: object, label: string): void => {
-      forEachInFields(
-        owner,
-        (value, field) =>
-          this.isNew(value) &&
-          found.push(inner(value, `${label}.${field}`, { owner, name: field })),
-      );
+      for (const [name, value] of objectsInFields(owner))
+        if (this.isNew(value)) found.push(inner(value, `${label}.${name}`, { owner, name }));
     };
-    for (const { instance, token } of this.providers.values()) searchFields(instance, token);
+    this.providers.forEach(({ instance, token }) => searchFields(instance, token));
     const logger = appLogger();
     if (logger && this.isNew(logger)) found.push(inner(logger, 'logger'));
     if (logger) searchFields(logger, 'logger');
@@ -100,18 +101,17 @@ export class Finder {
   }
 
   private offer(found: Candidate[]): void {
-    this.all = this.all.concat(
-      this.keepsAll ? found : found.filter(({ isProvider }) => isProvider),
-    );
-    for (const search of [...this.searches]) this.apply(search, found);
+    const batch = new MemberIndex(found);
+    this.batches?.push(batch);
+    for (const search of [...this.searches]) this.apply(search, batch);
   }
 
-  private apply({ match, adopt, seen }: Search, found: readonly Candidate[]): void {
+  private apply({ match, adopt, seen }: Search, batch: MemberIndex<Candidate>): void {
     const candidates = match.in
       ? [...match.in()]
           .filter((one) => !seen.has(one) && seen.add(one))
           .map((one) => inner(one, one.constructor.name))
-      : found;
+      : batch.withMember(match.has[0]);
     for (const candidate of candidates) {
       const { instance, heldBy, label, isRequestScoped } = candidate;
       if (!hasMembers(instance, match.has) || (isRequestScoped && !match.requestScoped)) continue;

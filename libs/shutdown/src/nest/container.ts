@@ -41,6 +41,7 @@ export class Container {
   readonly key: { getModules(): ModulesContainer };
   private readonly modules: ModulesContainer;
   private readonly eager: ReadonlySet<Module>;
+  private readonly listed = new Set<Module>();
   /** While a module is loading, Nest holds empty objects in place of its providers. */
   private loading?: { count: number; before: Module[] };
 
@@ -56,8 +57,23 @@ export class Container {
 
   /** Every instance that can have hooks: providers, controllers, enhancers and middleware. */
   providers(): Provider[] {
+    return this.providersOf(this.loadedModules());
+  }
+
+  /** Those of the modules that have been loaded since the last call. */
+  newProviders(): Provider[] {
+    const modules = this.loadedModules().filter((module) => !this.listed.has(module));
+    modules.forEach((module) => this.listed.add(module));
+    return this.providersOf(modules);
+  }
+
+  private loadedModules(): Module[] {
+    return this.loading?.before ?? [...this.modules.values()];
+  }
+
+  private providersOf(modules: readonly Module[]): Provider[] {
     const found = new Map<unknown, Provider>();
-    for (const module of this.loading?.before ?? this.modules.values()) {
+    for (const module of modules) {
       const { providers, controllers, injectables, middlewares } = module;
       const isLazy = !this.eager.has(module);
       for (const group of [providers, controllers, injectables, middlewares]) {
