@@ -6,10 +6,8 @@ const MAX_VALUES = 5_000;
 const MAX_DEPTH = 2;
 
 /** Reads data properties alone, so no getter runs. */
-function ownValues(object: object): [key: string, value: unknown][] {
-  return Object.keys(object)
-    .slice(0, MAX_VALUES)
-    .map((key) => [key, Object.getOwnPropertyDescriptor(object, key)?.value as unknown]);
+function ownValue(object: object, key: string): unknown {
+  return Object.getOwnPropertyDescriptor(object, key)?.value;
 }
 
 /** The members of a plain collection. Nothing for any other object, whose insides are its own. */
@@ -21,33 +19,44 @@ function membersOf(value: object): Iterable<unknown> | undefined {
   const prototype = Reflect.getPrototypeOf(value);
   const isPlain = !prototype || (!types.isProxy(prototype) && !Reflect.getPrototypeOf(prototype));
   return isPlain && !types.isModuleNamespaceObject(value)
-    ? ownValues(value).map(([, member]) => member)
+    ? Object.keys(value)
+        .slice(0, MAX_VALUES)
+        .map((key) => ownValue(value, key))
     : undefined;
 }
 
-/** Adds `value`, or the objects inside it if it is a collection, up to `MAX_VALUES` in all. */
-function collect(value: unknown, found: object[], budget: { left: number }, depth = 0): void {
-  if (Object(value) !== value) return;
-  const members = membersOf(value as object);
-  if (!members) return void found.push(value as object);
-  if (depth === MAX_DEPTH) return;
-  for (const member of members) {
-    if (budget.left-- <= 0) return;
-    collect(member, found, budget, depth + 1);
-  }
+type Visit = (value: object, owner: object, field: string) => void;
+
+function searchField(content: unknown, owner: object, field: string, visit: Visit): void {
+  let left = MAX_VALUES;
+  const search = (value: unknown, depth: number): void => {
+    if (Object(value) !== value) return;
+    const members = membersOf(value as object);
+    if (!members) return visit(value as object, owner, field);
+    if (depth === MAX_DEPTH) return;
+    for (const member of members) {
+      if (left-- <= 0) return;
+      search(member, depth + 1);
+    }
+  };
+  search(content, 0);
 }
 
-/** The objects that `owner` keeps in its fields, directly or in a collection. */
-export function objectsInFields(owner: object): [field: string, value: object][] {
-  if (types.isProxy(owner) || types.isModuleNamespaceObject(owner) || ArrayBuffer.isView(owner))
-    return [];
-  // The keys of a provider that is itself a collection are data, and stay out of names.
-  const isCollection = Array.isArray(owner) || types.isMap(owner) || types.isSet(owner);
-  const all: [string, object][] = [];
-  for (const [field, value] of isCollection ? [['item', owner] as const] : ownValues(owner)) {
-    const found: object[] = [];
-    collect(value, found, { left: MAX_VALUES });
-    for (const one of found) all.push([field, one]);
+/**
+ * Visits each object that `owner` keeps in a field, directly or in a collection. It runs for every
+ * provider while the code is still cold, so it allocates little.
+ */
+export function forEachInFields(owner: object, visit: Visit): void {
+  if (types.isProxy(owner) || types.isModuleNamespaceObject(owner)) return;
+  if (Symbol.iterator in owner) {
+    if (ArrayBuffer.isView(owner)) return;
+    // The keys of a provider that is itself a collection are data, and stay out of names.
+    if (Array.isArray(owner) || types.isMap(owner) || types.isSet(owner))
+      return searchField(owner, owner, 'item', visit);
   }
-  return all;
+  const fields = Object.keys(owner);
+  for (let index = 0; index < fields.length && index < MAX_VALUES; index++) {
+    const field = fields[index] as string;
+    searchField(ownValue(owner, field), owner, field, visit);
+  }
 }

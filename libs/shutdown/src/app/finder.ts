@@ -3,7 +3,7 @@ import { appLogger } from '../nest/apps.js';
 import { className, type Container, type Provider } from '../nest/container.js';
 import { warnMissing } from '../support/log.js';
 import { hasMembers } from '../support/objects.js';
-import { objectsInFields } from './fields.js';
+import { forEachInFields } from './fields.js';
 import { MemberIndex } from './member-index.js';
 
 interface Field {
@@ -41,6 +41,7 @@ const inner = (instance: object, label: string, heldBy?: Field): Candidate => ({
 /** Finds other libraries' objects among an app's providers and their fields, for `Context.each`. */
 export class Finder {
   private readonly providers = new Map<object, Provider>();
+  /** What has been found and is no provider. */
   private readonly seen = new WeakSet<object>();
   private readonly sealed = new WeakMap<object, string[]>();
   private readonly searches: Search[] = [];
@@ -76,28 +77,28 @@ export class Finder {
 
   /** Looks for what has appeared since the last scan. Returns the new providers. */
   scan(): Provider[] {
-    const providers = this.container
-      .newProviders()
-      .filter(({ instance }) => !this.providers.has(instance));
     const found: Candidate[] = [];
-    for (const provider of providers) {
-      this.providers.set(provider.instance, provider);
-      if (this.isNew(provider.instance)) found.push(outer(provider));
-    }
-    const searchFields = (owner: object, label: string): void => {
-      for (const [name, value] of objectsInFields(owner))
-        if (this.isNew(value)) found.push(inner(value, `${label}.${name}`, { owner, name }));
+    const added = this.container.newProviders().filter((provider) => {
+      if (this.providers.has(provider.instance)) return false;
+      if (!this.seen.has(provider.instance)) found.push(outer(provider));
+      return this.providers.set(provider.instance, provider);
+    });
+    const onField = (value: object, owner: object, name: string): void => {
+      if (!this.isNew(value)) return;
+      const label = `${this.providers.get(owner)?.token ?? 'logger'}.${name}`;
+      found.push(inner(value, label, { owner, name }));
     };
-    this.providers.forEach(({ instance, token }) => searchFields(instance, token));
+    this.providers.forEach((_provider, instance) => forEachInFields(instance, onField));
     const logger = appLogger();
     if (logger && this.isNew(logger)) found.push(inner(logger, 'logger'));
-    if (logger) searchFields(logger, 'logger');
+    if (logger) forEachInFields(logger, onField);
     this.offer(found);
-    return providers;
+    return added;
   }
 
   private isNew(instance: object): boolean {
-    return !this.seen.has(instance) && Boolean(this.seen.add(instance));
+    if (this.providers.has(instance) || this.seen.has(instance)) return false;
+    return Boolean(this.seen.add(instance));
   }
 
   private offer(found: Candidate[]): void {

@@ -25,15 +25,19 @@ export class MemberIndex<T extends { readonly instance: object }> {
   }
 
   private add(instance: object, position: number): void {
+    if (isUnlistable(instance)) return void this.unlisted.push(position);
     let link: object | null = instance;
-    for (; link && link !== Object.prototype; link = Reflect.getPrototypeOf(link)) {
-      if (isUnlistable(link)) return void this.unlisted.push(position);
-      for (const name of Object.getOwnPropertyNames(link)) {
-        if (name === 'constructor') continue;
-        const positions = this.positions.get(name);
-        if (positions) positions.push(position);
-        else this.positions.set(name, [position]);
-      }
+    while (link && link !== Object.prototype) {
+      const names = Object.getOwnPropertyNames(link);
+      for (let index = 0; index < names.length; index++)
+        this.note(names[index] as string, position);
+      link = Reflect.getPrototypeOf(link);
+      if (link !== Object.prototype && types.isProxy(link))
+        return void this.unlisted.push(position);
     }
+  }
+
+  private note(name: string, position: number): void {
+    if (!this.positions.get(name)?.push(position)) this.positions.set(name, [position]);
   }
 }

@@ -74,26 +74,23 @@ export class Container {
   private providersOf(modules: readonly Module[]): Provider[] {
     const found = new Map<unknown, Provider>();
     for (const module of modules) {
-      const { providers, controllers, injectables, middlewares } = module;
       const isLazy = !this.eager.has(module);
-      for (const group of [providers, controllers, injectables, middlewares]) {
-        for (const wrapper of group.values() as Iterable<Wrapper>) {
-          const requestScoped = !wrapper.isDependencyTreeStatic();
-          const isMany = wrapper.isTransient && !requestScoped;
-          for (const host of isMany ? wrapper.getStaticTransientInstances() : [wrapper]) {
-            const instance = host?.instance as object;
-            if (Object(instance) !== instance || found.has(instance)) continue;
-            const prototype = prototypeOf(instance, wrapper);
-            found.set(instance, {
-              instance,
-              prototype,
-              token: String(wrapper.name),
-              requestScoped,
-              isLazy,
-            });
-          }
-        }
-      }
+      const add = (instance: object, wrapper: Wrapper, requestScoped: boolean): void => {
+        if (Object(instance) !== instance || found.has(instance)) return;
+        const prototype = prototypeOf(instance, wrapper);
+        const token = String(wrapper.name);
+        found.set(instance, { instance, prototype, token, requestScoped, isLazy });
+      };
+      const addInstances = (wrapper: Wrapper): void => {
+        const requestScoped = !wrapper.isDependencyTreeStatic();
+        if (!wrapper.isTransient || requestScoped)
+          return add(wrapper.instance as object, wrapper, requestScoped);
+        for (const host of wrapper.getStaticTransientInstances())
+          add(host?.instance as object, wrapper, false);
+      };
+      const { providers, controllers, injectables, middlewares } = module;
+      for (const group of [providers, controllers, injectables, middlewares])
+        group.forEach(addInstances);
     }
     return [...found.values()];
   }
@@ -117,11 +114,11 @@ export class Container {
 
   wrapFactories({ tokenPrefix, wrap }: NonNullable<BuiltIn['factories']>, patches: Patches): void {
     for (const { providers } of this.modules.values()) {
-      for (const [token, wrapper] of providers) {
-        if (typeof token !== 'string' || !token.startsWith(tokenPrefix)) continue;
+      providers.forEach((wrapper, token) => {
+        if (typeof token !== 'string' || !token.startsWith(tokenPrefix)) return;
         const factory = wrapper.inject && (wrapper.metatype as ((options: never) => object) | null);
         if (factory) patches.set(wrapper, 'metatype', wrap(factory, token));
-      }
+      });
     }
   }
 
