@@ -1,11 +1,13 @@
 // `npm run test:ecosystem` runs its own specs, and the rows that are meant for it in the shared ones.
-const inEcosystem = process.env.DRAIN_SUITE === 'ecosystem';
+const SUITES = {
+  core: '(?<!test/(ecosystem|brokers)/.*)',
+  ecosystem: 'test/(ecosystem/.*|parity)',
+  brokers: 'test/brokers/.*',
+};
 
 export default {
   roots: ['libs', 'test'],
-  testRegex: inEcosystem
-    ? '/(ecosystem/.*|parity)\\.spec\\.ts$'
-    : '(?<!/ecosystem/.*)\\.spec\\.ts$',
+  testRegex: `${SUITES[process.env.DRAIN_SUITE ?? 'core']}\\.spec\\.ts$`,
   globalSetup: './test/support/build-fixtures.js',
   testTimeout: 60_000,
   // Most specs wait for the processes that they start.

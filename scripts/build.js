@@ -31,6 +31,9 @@ for (const [entry, formats] of Object.entries(ENTRIES)) {
   for (const format of formats)
     await bundle.write({ format, file: dist(format, entry), esModule: true });
 }
+// This entry has types alone, but an import of it may survive the user's compiler.
+writeFileSync(dist('esm/shutdown/src/contract/integration.js'), 'export {};\n');
+writeFileSync(dist('cjs/shutdown/src/contract/integration.js'), "'use strict';\n");
 remove('compiled');
 chmodSync(dist('esm/drill/src/main.js'), 0o755);
 

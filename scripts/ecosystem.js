@@ -1,20 +1,28 @@
 // @ts-check
 // Tests the packed package beside the libraries that are too heavy for `npm test`.
-// Arguments go to Jest.
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+// Leading arguments choose among the parts, and the rest go to Jest.
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildFixtures } from '../test/support/build-fixtures.js';
+import { installBrokerProject } from './broker-project.js';
 import { withPackage } from './installs.js';
 import { generatePrismaClients } from './prisma-clients.js';
+import { ensureProgram } from './programs.js';
 import { Services } from './services.js';
 import { ROOT, run } from './run.js';
-import { USER_ENV } from './user-project.js';
+import { installProject } from './user-project.js';
 
-/** @type {Record<string, string>} */
-const dependencies = JSON.parse(readFileSync(join(ROOT, 'test/ecosystem/packages.json'), 'utf8'));
+const PARTS = ['libraries', 'brokers-12', 'brokers-11', 'brokers-10'];
+/** These show nothing that depends on Nest's version, so they run on one. */
+const ONLY_ONCE = 'disabled, the same check fails|imported last|as a resource costs';
 
-const services = new Services();
-try {
+const args = process.argv.slice(2);
+const chosen = args.filter((arg) => PARTS.includes(arg));
+const parts = chosen.length > 0 ? chosen : PARTS;
+const jestArgs = args.filter((arg) => !PARTS.includes(arg));
+
+/** @param {Services} services */
+async function libraries(services) {
   const env = {
     ...process.env,
     DRAIN_SUITE: 'ecosystem',
@@ -25,17 +33,46 @@ try {
   };
   withPackage((folder, tarball) => {
     const project = join(folder, 'ecosystem');
-    mkdirSync(project, { recursive: true });
-    writeFileSync(join(project, 'package.json'), JSON.stringify({ dependencies }));
-    run('npm', ['install', '--ignore-scripts', '--loglevel=error', tarball], {
-      cwd: project,
-      env: USER_ENV,
-    });
+    const packages = readFileSync(join(ROOT, 'test/ecosystem/packages.json'), 'utf8');
+    installProject(project, tarball, { dependencies: JSON.parse(packages) });
     generatePrismaClients(project);
     const fixtures = join(project, 'fixtures');
     buildFixtures(fixtures, 'commonjs');
-    run('jest', process.argv.slice(2), { env: { ...env, DRAIN_FIXTURES: fixtures } });
+    run('jest', jestArgs, { env: { ...env, DRAIN_FIXTURES: fixtures } });
   });
-} finally {
-  await services.stop();
+}
+
+/** @param {Services} services */
+async function brokers(services) {
+  const env = {
+    ...process.env,
+    DRAIN_SUITE: 'brokers',
+    AMQP_URL: await services.rabbitmq(),
+    NATS_URL: await services.nats(),
+    MQTT_URL: await services.mosquitto(),
+    KCAT: ensureProgram('kcat'),
+    KAFKAJS_NO_PARTITIONER_WARNING: '1',
+  };
+  withPackage((folder, tarball) => {
+    for (const nest of parts.flatMap((part) => /^brokers-(\d+)$/.exec(part)?.[1] ?? [])) {
+      console.error(`\n== Brokers on Nest ${nest}`);
+      const { project, type } = installBrokerProject(folder, tarball, nest);
+      const fixtures = join(project, 'fixtures');
+      buildFixtures(fixtures, type);
+      const some = nest === '11' || jestArgs.length > 0 ? [] : ['-t', `^(?!.*(${ONLY_ONCE}))`];
+      run('jest', [...jestArgs, ...some], {
+        env: { ...env, DRAIN_NEST: nest, DRAIN_FIXTURES: fixtures },
+      });
+    }
+  });
+}
+
+for (const suite of [libraries, brokers]) {
+  if (!parts.some((part) => part.startsWith(suite.name))) continue;
+  const services = new Services();
+  try {
+    await suite(services);
+  } finally {
+    await services.stop();
+  }
 }

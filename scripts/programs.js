@@ -7,6 +7,10 @@ const PACKAGES = {
   initdb: { apt: 'postgresql', conda: 'postgresql' },
   mariadbd: { apt: 'mariadb-server', conda: 'mariadb-server' },
   mongod: { conda: 'mongodb' },
+  'rabbitmq-server': { apt: 'rabbitmq-server', conda: 'rabbitmq-server' },
+  'nats-server': { apt: 'nats-server', conda: 'nats-server' },
+  mosquitto: { apt: 'mosquitto', conda: 'mosquitto' },
+  kcat: { apt: 'kcat', conda: 'kafkacat' },
   haproxy: { apt: 'haproxy', conda: 'haproxy' },
 };
 const DEBIAN_POSTGRESQL = '/usr/lib/postgresql';
@@ -16,6 +20,8 @@ export const isRoot = process.getuid?.() === 0;
 export function findProgram(name) {
   const versions = existsSync(DEBIAN_POSTGRESQL) ? readdirSync(DEBIAN_POSTGRESQL) : [];
   return [
+    // Debian's command on the PATH is a wrapper for the system-wide service.
+    '/usr/lib/rabbitmq/bin',
     ...process.env.PATH.split(delimiter),
     ...versions.sort((a, b) => b - a).map((version) => join(DEBIAN_POSTGRESQL, version, 'bin')),
     '/usr/sbin',

@@ -1,7 +1,7 @@
 // Private servers, on free loopback ports, with their data in a temporary folder.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { chownSync, mkdtempSync, realpathSync, rmSync } from 'node:fs';
+import { chownSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
@@ -93,6 +93,55 @@ export class Services {
     ];
     await this.#serve(ensureProgram('mongod'), args, {}, port);
     return `mongodb://127.0.0.1:${port}`;
+  }
+
+  async rabbitmq() {
+    const [server, data] = [ensureProgram('rabbitmq-server'), this.#folder()];
+    const [port, mapperPort, nodePort] = [await freePort(), await freePort(), await freePort()];
+    // Erlang would start a port mapper that listens on every address, and outlives the server.
+    const mapper = findProgram('epmd') ?? join(dirname(server), 'epmd');
+    await this.#serve(
+      mapper,
+      ['-address', '127.0.0.1', '-port', mapperPort],
+      {},
+      mapperPort,
+      'SIGKILL',
+    );
+    writeFileSync(join(data, 'plugins'), '[].\n');
+    const env = {
+      ...process.env,
+      HOME: data,
+      ERL_EPMD_PORT: mapperPort,
+      ERL_AFLAGS: '-kernel inet_dist_use_interface {127,0,0,1}',
+      // Idle schedulers would spin, and take a core from the specs.
+      RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS: '+S 1:1 +sbwt none +sbwtdcpu none +sbwtdio none',
+      RABBITMQ_NODENAME: 'drain@localhost',
+      RABBITMQ_NODE_IP_ADDRESS: '127.0.0.1',
+      RABBITMQ_NODE_PORT: port,
+      RABBITMQ_DIST_PORT: nodePort,
+      RABBITMQ_MNESIA_BASE: join(data, 'data'),
+      RABBITMQ_LOG_BASE: data,
+      RABBITMQ_ENABLED_PLUGINS_FILE: join(data, 'plugins'),
+    };
+    await this.#serve(server, [], { cwd: data, env }, port, 'SIGTERM');
+    return `amqp://127.0.0.1:${port}`;
+  }
+
+  async nats() {
+    const port = await freePort();
+    const args = ['-a', '127.0.0.1', '-p', port, '-l', join(this.#folder(), 'log')];
+    await this.#serve(ensureProgram('nats-server'), args, {}, port);
+    return `nats://127.0.0.1:${port}`;
+  }
+
+  async mosquitto() {
+    const [file, port] = [join(this.#folder(), 'mosquitto.conf'), await freePort()];
+    writeFileSync(
+      file,
+      `listener ${port} 127.0.0.1\nallow_anonymous true\nlog_dest none\nset_tcp_nodelay true\n`,
+    );
+    await this.#serve(ensureProgram('mosquitto'), ['-c', file], {}, port);
+    return `mqtt://127.0.0.1:${port}`;
   }
 
   async postgres() {

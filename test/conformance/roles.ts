@@ -18,7 +18,8 @@ export const PAYLOAD = 'a card number';
 const FOR_GOOD = { graceMs: 600_000 };
 const CLOSE = 'SIGWINCH';
 
-type Relay = Awaited<ReturnType<typeof relay>>;
+/** A relay, or a server of one test's own. */
+type Server = Pick<Awaited<ReturnType<typeof relay>>, 'become' | 'closed' | 'connections'>;
 
 interface Subject<Driver> {
   /** The name in `disable`. */
@@ -28,8 +29,10 @@ interface Subject<Driver> {
   /** Sets up what one run needs. `through` puts a relay in front of the library's server. */
   setUp(
     tools: ReturnType<typeof keyspace> & { through(url: string): Promise<string> },
-  ): Promise<Driver & { config?: object; env?: object }>;
+  ): Promise<Driver & { config?: object; env?: object; server?: Server }>;
   hasServer?: boolean;
+  /** The fixture that has it, if not the suite's `subjects`. */
+  fixture?: string;
 }
 
 export async function start<Driver>(
@@ -38,13 +41,20 @@ export async function start<Driver>(
   config: { options?: object; [key: string]: unknown },
 ) {
   const keys = keyspace();
-  let server: Relay;
+  let server: Server;
   const through = async (url: string) => (server = await relay(url)).url;
   const driver = await subject.setUp({ ...keys, through });
   const env = { ...keys.env, RESULTS_URL: process.env.REDIS_URL, ...driver.env };
-  const file = IN_ECOSYSTEM ? 'ecosystem/subjects' : 'subjects';
-  const app = await fixture(file, { subject: name, ...driver.config, ...config }, { env });
-  return { app, driver, server, prefix: keys.prefix };
+  const file = subject.fixture ?? (IN_ECOSYSTEM ? 'ecosystem/subjects' : 'subjects');
+  const startOne = (more = {}) =>
+    fixture(file, { subject: name, ...driver.config, ...config, ...more }, { env });
+  return {
+    app: await startOne(),
+    startAnother: startOne,
+    driver,
+    server: driver.server ?? server,
+    prefix: keys.prefix,
+  };
 }
 
 function describeAll<Driver>(

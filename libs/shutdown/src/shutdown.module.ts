@@ -12,8 +12,10 @@ import { ModuleRef } from '@nestjs/core';
 import { BUILT_IN_NAMES } from './app/built-ins.js';
 import { Container } from './nest/container.js';
 import { Coordinator } from './app/coordinator.js';
+import type { Integration } from './contract/integration.js';
 import { createService } from './create-service.js';
 import { checkKeys } from './options/checks.js';
+import { readIntegrations } from './options/integrations.js';
 import { readDisabled, resolveSettings } from './options/settings.js';
 import { dieOnSignalsUntilInit } from './process/signals.js';
 import { ResumableJobs } from './resumable-jobs.js';
@@ -38,10 +40,12 @@ export class ShutdownModule {
 
   static forRoot(options: ShutdownOptions = {}): DynamicModule {
     // Anything that is not an object of options is left for the factory's result to be refused.
-    const { disable, ...rest } = { ...options };
+    const { disable, integrations, ...rest } = { ...options };
+    const hasNeither = disable === undefined && integrations === undefined;
     return this.forRootAsync({
       disable,
-      useFactory: () => (disable === undefined ? options : rest),
+      integrations,
+      useFactory: () => (hasNeither ? options : rest),
     });
   }
 
@@ -51,14 +55,25 @@ export class ShutdownModule {
     inject?: FactoryProvider['inject'];
     useFactory: FactoryProvider<ShutdownOptions>['useFactory'];
     disable?: ShutdownOptions['disable'];
+    integrations?: ShutdownOptions['integrations'];
   }): DynamicModule {
     const where = 'ShutdownModule.forRootAsync';
-    checkKeys(where, 'option', options, ['imports', 'inject', 'useFactory', 'disable']);
+    checkKeys(where, 'option', options, [
+      'imports',
+      'inject',
+      'useFactory',
+      'disable',
+      'integrations',
+    ]);
     const { imports, inject, useFactory } = options;
     if (typeof useFactory !== 'function') {
       throw new Error(`${where}: useFactory is missing. Give a function that returns the options.`);
     }
     const disabled = readDisabled(options.disable, BUILT_IN_NAMES);
+    const added = readIntegrations(
+      options.integrations,
+      BUILT_IN_NAMES.filter((name) => !disabled.has(name)),
+    );
     dieOnSignalsUntilInit();
     return {
       module: ShutdownModule,
@@ -71,7 +86,7 @@ export class ShutdownModule {
         {
           provide: COORDINATOR,
           inject: [{ token: ModuleRef, optional: true }],
-          useFactory: (moduleRef?: ModuleRef) => createCoordinator(moduleRef, disabled),
+          useFactory: (moduleRef?: ModuleRef) => createCoordinator(moduleRef, disabled, added),
         },
         { provide: 'nestjs-drain:app check', inject: [COORDINATOR], useFactory: checkForApp },
         { provide: OPTIONS, inject, useFactory },
@@ -101,6 +116,7 @@ function checkForApp(coordinator: Coordinator): OnModuleInit {
 function createCoordinator(
   moduleRef: ModuleRef | undefined,
   disabled: ReadonlySet<string>,
+  added: readonly Integration[],
 ): Coordinator {
   if (!moduleRef) throw new Error(NO_APP);
   const container = new Container(moduleRef);
@@ -110,5 +126,5 @@ function createCoordinator(
         'The module is global, so keep only the import in the root module.',
     );
   }
-  return new Coordinator(container, disabled);
+  return new Coordinator(container, disabled, added);
 }

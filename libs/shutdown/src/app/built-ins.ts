@@ -1,7 +1,8 @@
-import type { BuiltIn } from '../contract/built-in.js';
+import type { Integration } from '../contract/built-in.js';
 import { bull } from '../integrations/bull.js';
 import { bullmq } from '../integrations/bullmq/index.js';
 import { eventBuses } from '../integrations/event-buses.js';
+import { golevelup } from '../integrations/golevelup.js';
 import { openTelemetry } from '../integrations/opentelemetry.js';
 import { pino } from '../integrations/pino.js';
 import { schedule } from '../integrations/schedule.js';
@@ -20,9 +21,10 @@ import type { Server } from '../servers/server.js';
 export const SERVERS: readonly Server[] = [http, microservices, gateways, graphql, nestCommander];
 
 /** The stores come after the libraries that have a store's client inside them. */
-export const INTEGRATIONS: readonly BuiltIn[] = [
+export const INTEGRATIONS: readonly Integration[] = [
   bullmq,
   bull,
+  golevelup,
   ...eventBuses,
   schedule,
   throttler,

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import type { Integration } from '../contract/integration.js';
 import { HOOKS } from '../engine/budget.js';
 import { Turn, type Drain, type Outcome } from '../engine/drain.js';
 import { Phase } from '../engine/phase.js';
@@ -12,7 +13,7 @@ import {
   type NestApp,
 } from '../nest/apps.js';
 import { Boot } from '../nest/boot.js';
-import type { Container, Provider } from '../nest/container.js';
+import type { Container } from '../nest/container.js';
 import { NestHooks } from '../nest/hooks.js';
 import { resolveSettings } from '../options/settings.js';
 import { ending } from '../process/ending.js';
@@ -25,11 +26,11 @@ import { clock, nextTurn } from '../support/clock.js';
 import { log } from '../support/log.js';
 import { Patches } from '../support/patches.js';
 import { INTEGRATIONS, SERVERS } from './built-ins.js';
-import { addDecoratedDrains } from './decorated-drains.js';
 import { Integrations, type IntegrationHost } from './integrations.js';
 import { trackedCalls } from './tracked-calls.js';
-import { bootWarnings, describeFault, describePlan } from './messages.js';
+import { describeFault, describePlan } from './messages.js';
 import { RunningWork } from './running-work.js';
+import { SetUp } from './set-up.js';
 import { ShutdownRun } from './shutdown-run.js';
 import { Sinks } from './sinks.js';
 
@@ -64,13 +65,14 @@ export class Coordinator implements IntegrationHost, Drainable {
   private readonly watchMode = new WatchMode();
   readonly integrations: Integrations;
   private readonly apps: NestApp[] = [];
-  private isSetUp = false;
+  private readonly setUp: SetUp;
   /** What Nest's hooks are given: a signal's name, or the argument of `app.close()`. */
   private signal?: string;
 
   constructor(
     readonly container: Container,
     readonly disabled: ReadonlySet<string>,
+    added: readonly Integration[],
   ) {
     // Every request and job may listen to it.
     setMaxListeners(0, this.stopSignal);
@@ -78,6 +80,7 @@ export class Coordinator implements IntegrationHost, Drainable {
     this.patches.onRestore(trackedCalls.addApp(this.work.tracked));
     this.hooks = new NestHooks(container, this.runner);
     this.integrations = new Integrations(this);
+    this.setUp = new SetUp(this, added);
     this.servers = SERVERS.map((server) => server.create(this));
     for (const { name, factories } of INTEGRATIONS) {
       if (factories && !disabled.has(name)) container.wrapFactories(factories, this.patches);
@@ -88,7 +91,7 @@ export class Coordinator implements IntegrationHost, Drainable {
       name: 'Nest hooks',
       quiet: true,
       run: ({ budgetMs }) =>
-        this.hooks.run(budgetMs, this.signal, () => this.tellServers('beforeDispose')),
+        this.hooks.run(budgetMs, this.signal, () => this.setUp.tellServers('beforeDispose')),
     });
     // The last work may have made a worker, or a client that a hook is about to close.
     this.add({
@@ -96,7 +99,7 @@ export class Coordinator implements IntegrationHost, Drainable {
       priority: Phase.Sockets,
       turn: Turn.After,
       quiet: true,
-      run: () => this.rescan(),
+      run: () => this.setUp.rescan(),
     });
   }
 
@@ -160,12 +163,12 @@ export class Coordinator implements IntegrationHost, Drainable {
     this.signal = signal;
     this.isStopping = true;
     this.planPorts();
-    if (this.isSetUp) this.stopIntake();
+    this.setUp.stopIntake();
     this.stop.abort(new Error('The app is shutting down'));
 
     const { state } = this.boot;
     if (state === 'running' || (state === 'not started' && this.isEnding)) this.awaitInit();
-    else this.setUpLate();
+    else this.setUp.runLate();
 
     const delays = this.isDeploy && this.isBooted && this.servers.some((one) => one.listens?.());
     this.finish(run.execute(delays ? this.settings.delayMs : undefined));
@@ -205,53 +208,18 @@ export class Coordinator implements IntegrationHost, Drainable {
   /** The pid file comes first, since setting up starts workers. */
   private async onInit(): Promise<void> {
     await this.process.initStarted();
-    this.setUp();
+    this.setUp.run();
   }
 
   private onInitEnd(booted: boolean): void {
     this.process.initEnded(booted && !this.apps.some(isRepl));
     if (!booted || this.isStopping) return;
-    this.rescan();
+    this.setUp.rescan();
+    this.integrations.isBooting = false;
     withdrawReport(this.settings.reportFile);
     const delayMs = this.watchMode.isOn() ? 0 : this.settings.delayMs;
     const seesWork = this.integrations.bringWork || this.servers.some((one) => one.bringsWork());
     log.info(describePlan(this.runner, { ...this.settings, delayMs }, seesWork));
-  }
-
-  /** Throws for a `@DrainPriority` that cannot work. */
-  private setUp(): void {
-    if (this.isSetUp) return;
-    this.isSetUp = true;
-    bootWarnings(this.settings).forEach(log.warn);
-    const providers = this.integrations.scan();
-    for (const server of this.servers)
-      this.integrations.setUp({ name: 'server', setup: (context) => server.setup?.(context) });
-    for (const one of INTEGRATIONS) if (!this.disabled.has(one.name)) this.integrations.setUp(one);
-    this.integrations.endSetUp();
-    this.container.onLazyLoad(this.patches, () => this.rescan());
-    if (this.isStopping) this.stopIntake();
-    providers.forEach((provider) => this.addDrainsOf(provider));
-  }
-
-  private setUpLate(): void {
-    this.integrations.guard('ShutdownModule', () => this.setUp());
-  }
-
-  private rescan(): void {
-    for (const provider of this.integrations.scan()) {
-      this.integrations.guard('@DrainPriority', () => this.addDrainsOf(provider));
-    }
-  }
-
-  private addDrainsOf(provider: Provider): void {
-    trackedCalls.assign(provider.instance, this.work.tracked);
-    addDecoratedDrains(provider, this.integrations.owners.has(provider.instance), this);
-  }
-
-  private stopIntake(): void {
-    this.integrations.stopSources();
-    this.tellServers('stop');
-    this.rescan();
   }
 
   private awaitInit(): void {
@@ -260,17 +228,13 @@ export class Coordinator implements IntegrationHost, Drainable {
       priority: 0,
       turn: Turn.Before,
       run: async ({ signal }) => {
-        signal.onabort = () => this.setUpLate();
+        signal.onabort = () => this.setUp.runLate();
         await this.boot.awaitEnd();
-        this.setUpLate();
-        this.rescan();
+        this.setUp.runLate();
+        this.setUp.rescan();
         await nextTurn();
       },
     });
-  }
-
-  private tellServers(moment: 'stop' | 'beforeDispose'): void {
-    for (const server of this.servers) this.integrations.guard('server', () => server[moment]?.());
   }
 
   private onFault({ report, thrown }: Outcome): void {

@@ -1,4 +1,4 @@
-import type { Found, Match } from '../contract/integration.js';
+import type { Found, Match } from '../contract/built-in.js';
 import { appLogger } from '../nest/apps.js';
 import { className, type Container, type Provider } from '../nest/container.js';
 import { warnMissing } from '../support/log.js';
@@ -12,13 +12,14 @@ interface Field {
 }
 
 interface Candidate extends Found {
+  readonly label: string;
   readonly instance: object;
   readonly heldBy?: Field;
 }
 
 interface Search {
   readonly match: Match<Record<string, unknown>>;
-  readonly adopt: (instance: never, found: Found) => void;
+  readonly adopt: (instance: never, label: string, found: Found) => void;
   /** What `match.in` has given so far. */
   readonly seen: WeakSet<object>;
 }
@@ -54,7 +55,10 @@ export class Finder {
     return this.providers.get(instance);
   }
 
-  each<T extends object>(match: Match<T>, adopt: (instance: T, found: Found) => void): void {
+  each<T extends object>(
+    match: Match<T>,
+    adopt: (instance: T, label: string, found: Found) => void,
+  ): void {
     const search = { match, adopt, seen: new WeakSet() } as Search;
     this.searches.push(search);
     const batches = this.batches ?? [new MemberIndex([...this.providers.values()].map(outer))];
@@ -118,7 +122,7 @@ export class Finder {
       if (!hasMembers(instance, match.has) || (isRequestScoped && !match.requestScoped)) continue;
       if (heldBy && this.sealed.get(heldBy.owner)?.includes(heldBy.name)) continue;
       const missing = match.needs?.filter((member) => !hasMembers(instance, [member])) ?? [];
-      if (missing.length === 0) adopt(instance as never, candidate);
+      if (missing.length === 0) adopt(instance as never, label, candidate);
       const provider = this.providers.get(instance);
       for (const member of missing) {
         warnMissing(

@@ -1,4 +1,4 @@
-import type { Context, Integration, Resource, Source, Work } from '../contract/integration.js';
+import type { Context, Integration, Resource, Source, Work } from '../contract/built-in.js';
 import { Turn, type Drain } from '../engine/drain.js';
 import { Phase } from '../engine/phase.js';
 import { describeError } from '../engine/report.js';
@@ -15,7 +15,6 @@ import type { Sinks } from './sinks.js';
 export interface IntegrationHost extends Core {
   readonly hooks: NestHooks;
   readonly sinks: Sinks;
-  fault(name: string, error: unknown): void;
 }
 
 /** The core's side of the contract: it turns what integrations declare into steps, and guards each call. */
@@ -24,6 +23,8 @@ export class Integrations {
   bringWork = false;
   /** The providers whose `@DrainPriority` belongs to a source. */
   readonly owners = new Set<object>();
+  /** True until the search that ends the boot is done. */
+  isBooting = true;
   private readonly finder: Finder;
   private readonly resources: ManagedResource[] = [];
   private readonly stops: (() => void)[] = [];
@@ -38,9 +39,10 @@ export class Integrations {
     return this.finder.scan();
   }
 
-  setUp(integration: Integration): void {
+  /** A user's own integration is strict: its error fails the boot, where a built-in one's is logged. */
+  setUp(integration: Integration, isStrict = false): void {
     const { name } = integration;
-    const guard = (act: () => void): void => this.guard(name, act);
+    const guard = (act: () => void): void => this.guard(name, act, isStrict);
     const { host, finder } = this;
     const context: Context = {
       get isStopping() {
@@ -88,17 +90,20 @@ export class Integrations {
     for (const stop of this.stops.splice(0)) stop();
   }
 
-  /** An integration that throws stops no other, and neither the boot nor the shutdown. */
-  guard(name: string, act: () => void): void {
+  /** An integration that throws stops no other, and never the shutdown. */
+  guard(name: string, act: () => void, isStrict = false): void {
     try {
       act();
-    } catch (error) {
-      if (this.host.isStopping) this.host.fault(name, error);
-      else
-        log.error(
-          `The ${name} integration failed, so its library may not be drained: ${describeError(error).message}`,
-          error,
+    } catch (cause) {
+      if (this.host.isStopping) return this.host.fault(name, cause);
+      const { message } = describeError(cause);
+      if (!isStrict || !this.isBooting)
+        return log.error(
+          `The ${name} integration failed, so its library may not be drained: ${message}`,
+          cause,
         );
+      const prefix = `ShutdownModule: the ${name} integration failed: `;
+      throw message.startsWith(prefix) ? cause : new Error(prefix + message, { cause });
     }
   }
 
@@ -116,8 +121,16 @@ export class Integrations {
         host.fault(source.name, error),
       );
     };
-    // Not at once, since `stop` may use what its integration makes of the result.
-    if (this.isStopped) queueMicrotask(stop);
+    // Never at once, since `stop` may use what its integration makes of the result.
+    if (source.stopsAt === 'intake')
+      host.add({
+        name: source.name,
+        priority: Phase.Intake,
+        turn: Turn.BuiltIn,
+        quiet: true,
+        run: stop,
+      });
+    else if (this.isStopped) queueMicrotask(stop);
     else this.stops.push(stop);
 
     work.awaitIn({

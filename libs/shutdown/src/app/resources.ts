@@ -1,4 +1,4 @@
-import type { Resource } from '../contract/integration.js';
+import type { Resource } from '../contract/built-in.js';
 import { Overrun, Turn, type Drain } from '../engine/drain.js';
 import { Phase } from '../engine/phase.js';
 import { describeError } from '../engine/report.js';

@@ -1,4 +1,4 @@
-import type { Sink } from '../contract/integration.js';
+import type { Sink } from '../contract/built-in.js';
 import { Turn, type Drain } from '../engine/drain.js';
 import { Phase } from '../engine/phase.js';
 import type { ShutdownReport } from '../engine/report.js';

@@ -1,4 +1,4 @@
-import type { Work } from '../contract/integration.js';
+import type { Work } from '../contract/built-in.js';
 import { acrossCopies } from '../support/across-copies.js';
 
 type Runs = Pick<Work, 'run'>;

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { types } from 'node:util';
-import type { Unit } from '../contract/integration.js';
+import type { Unit } from '../contract/built-in.js';
 import { Entry, type Ledger, type WorkGroup } from '../engine/ledger.js';
 import type { Wait, WorkKind } from '../servers/server.js';
 import { isThenable } from '../support/objects.js';
@@ -53,8 +53,8 @@ export class Kind implements WorkKind {
     return (hasFailed) => this.group.end(entry, hasFailed);
   }
 
-  run<T>(unit: Unit, task: () => T): T {
-    const result = task();
+  run<T>(unit: Unit, task: (signal: AbortSignal) => T): T {
+    const result = task(this.signal);
     if (!isThenable(result)) return result;
     if (!types.isPromise(result) || isSubclass(result)) return this.whenAwaited(unit, result);
     const end = this.begin(unit);

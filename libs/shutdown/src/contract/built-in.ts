@@ -1,7 +1,14 @@
-import type { Integration } from './integration.js';
+// The public contract, with what only this package's own integrations may do.
+import type { EventEmitter } from 'node:events';
+import type { ShutdownReport } from '../engine/report.js';
+import type * as Public from './integration.js';
 
-/** What only this package's own integrations may do. */
-export interface BuiltIn extends Integration {
+export type { ShutdownReport };
+export type Unit = Public.Unit;
+
+export interface Integration {
+  readonly name: string;
+  setup(context: Context): void;
   /**
    * Replaces the factory of each provider whose token starts with the prefix, before it runs. For
    * what a factory starts and keeps to itself.
@@ -13,4 +20,81 @@ export interface BuiltIn extends Integration {
       token: string,
     ) => (options: never) => object;
   };
+}
+
+export interface Context extends Public.Context {
+  /** True once the last bootstrap hook has returned. */
+  readonly isBooted: boolean;
+  /** True while Nest's shutdown hooks run, at `Services`. */
+  readonly isRunningHooks: boolean;
+  each<T extends object>(
+    match: Match<T>,
+    adopt: (instance: T, label: string, found: Found) => void,
+  ): void;
+  source(source: Source): Work;
+  resource(resource: Resource): void;
+  sink(sink: Sink): void;
+  /** Offers an object that lies deeper, such as the pool inside an ORM, to every integration. */
+  expose(instance: object, label: string): void;
+  /** Listens to an event until the app has closed. */
+  listen(emitter: EventEmitter, event: string, listener: (...args: never[]) => unknown): void;
+}
+
+export interface Found {
+  readonly isProvider: boolean;
+  /** Whether it is only the empty object that Nest keeps in place of a request-scoped provider. */
+  readonly isRequestScoped: boolean;
+}
+
+export interface Match<T> extends Public.Match<T> {
+  /** The library's version, for the warning about a missing member. */
+  version?(instance: T): string | undefined;
+  /** Where to look in place of the providers, for a library that keeps its state in a global. */
+  in?(): Iterable<object>;
+  /** Also finds the empty object that Nest keeps in place of a request-scoped provider. */
+  readonly requestScoped?: boolean;
+}
+
+export interface Closable extends Public.Closable {
+  /** What a close that times out was waiting for, such as `an answer from Redis`. */
+  readonly waitsFor?: string;
+}
+
+export interface Source extends Public.Source, Closable {
+  /** The provider whose `@DrainPriority` says when, and for how long, this work is awaited. */
+  readonly owner?: object;
+}
+
+export interface Work extends Public.Work {
+  /** Aborts when this source's work should give up. */
+  readonly signal: AbortSignal;
+  /** As `run`, for work whose end is an event. Call the result once, with whether it failed. */
+  begin(unit: Unit): (hasFailed?: boolean) => void;
+  /** Resolves when the running work has ended, or is no longer awaited. */
+  settled(): Promise<void>;
+}
+
+export interface Resource extends Public.Resource, Closable {
+  /** Fields whose content it closes itself, and which are therefore no longer searched. */
+  readonly owns?: readonly (readonly [owner: object, field: string])[];
+  /** Runs in place of a call that is put off. The hook waits for it, for 2 s at most. */
+  onEarlyClose?(method: string, args: unknown[]): unknown;
+  /**
+   * For what is the app's to close. It closes at `phase` only if a hook has asked for that, and an
+   * error is then no fault. Otherwise it closes after `onReport`, if the process is ending.
+   */
+  readonly onlyIfAsked?: boolean;
+  /** Runs in place of `close` when nobody has asked. While work that overran still runs, it must stay open. */
+  closeUnasked?(mustStayOpen: boolean): unknown;
+}
+
+export interface Sink extends Omit<Public.Sink, 'flush'> {
+  /**
+   * `telemetry` is the default. `report` flushes once, after the last step. `exit` does so after
+   * the last log line, and only if the process is ending.
+   */
+  readonly at?: 'telemetry' | 'report' | 'exit';
+  readonly waitsFor?: string;
+  /** `report` is the shutdown's so far. */
+  flush(signal: AbortSignal, report: ShutdownReport): unknown;
 }

@@ -1,4 +1,4 @@
-import type { Context, Integration, Match } from '../contract/integration.js';
+import type { Context, Integration, Match } from '../contract/built-in.js';
 import { trackAllHandlers } from '../support/handlers.js';
 import { log } from '../support/log.js';
 import { cutRedis, REDIS_ANSWER, type RedisClient } from '../support/redis-client.js';
@@ -124,7 +124,7 @@ export const bull: Integration = {
   name: 'bull',
   setup(context) {
     let isInUse = false;
-    context.each(QUEUE, (queue, { isProvider }) => {
+    context.each(QUEUE, (queue, _label, { isProvider }) => {
       adopt(context, queue, isProvider);
       if (!isInUse) {
         trackAllHandlers(context, context.source({ name: 'Bull event handlers' }), {

@@ -1,4 +1,4 @@
-import type { Integration } from '../contract/integration.js';
+import type { Integration } from '../contract/built-in.js';
 import { trackAllHandlers, type Handlers } from '../support/handlers.js';
 
 /** A bus inside the app. It never stops, since running work may still publish to it. */

@@ -1,4 +1,4 @@
-import type { Integration, ShutdownReport } from '../contract/integration.js';
+import type { Integration, ShutdownReport } from '../contract/built-in.js';
 
 interface Span {
   setStatus(status: { code: number }): void;

@@ -1,4 +1,4 @@
-import type { Integration } from '../contract/integration.js';
+import type { Integration } from '../contract/built-in.js';
 
 interface Logger {
   readonly bindings: unknown;
@@ -30,11 +30,8 @@ export const pino: Integration = {
           }),
       }),
     );
-    context.each<PinoLogger>(
-      { has: ['assign', 'setContext', 'logger'] },
-      ({ logger }, { label }) => {
-        if (logger) context.expose(logger, label);
-      },
-    );
+    context.each<PinoLogger>({ has: ['assign', 'setContext', 'logger'] }, ({ logger }, label) => {
+      if (logger) context.expose(logger, label);
+    });
   },
 };

@@ -1,4 +1,4 @@
-import type { Context, Integration } from '../contract/integration.js';
+import type { Context, Integration } from '../contract/built-in.js';
 import { INTERRUPTION } from '../support/job-symbols.js';
 import { warnMissing } from '../support/log.js';
 

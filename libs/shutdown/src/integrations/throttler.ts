@@ -1,4 +1,4 @@
-import type { Integration } from '../contract/integration.js';
+import type { Integration } from '../contract/built-in.js';
 import { closingRedis, type RedisClient } from '../support/redis-client.js';
 
 interface Storage {

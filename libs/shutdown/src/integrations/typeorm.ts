@@ -1,4 +1,4 @@
-import type { Context, Integration } from '../contract/integration.js';
+import type { Context, Integration } from '../contract/built-in.js';
 import { nextTurn } from '../support/clock.js';
 import { warnMissing } from '../support/log.js';
 
@@ -99,7 +99,7 @@ export const typeorm: Integration = {
   setup(context) {
     context.each<DataSource>(
       { has: ['createQueryRunner', 'runMigrations', 'getRepository', 'destroy'] },
-      (source, { label, isProvider }) =>
+      (source, label, { isProvider }) =>
         adopt(
           context,
           source,

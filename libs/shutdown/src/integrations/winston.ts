@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import type { Transform, Writable } from 'node:stream';
-import type { Context, Integration } from '../contract/integration.js';
+import type { Context, Integration } from '../contract/built-in.js';
 import { sleep } from '../support/clock.js';
 
 /** winston builds on an old copy of Node's streams, which shows this state only in private. */

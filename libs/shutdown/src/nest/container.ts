@@ -1,6 +1,6 @@
 import { types } from 'node:util';
 import { LazyModuleLoader, type ModuleRef, type ModulesContainer } from '@nestjs/core';
-import type { BuiltIn } from '../contract/built-in.js';
+import type { Integration } from '../contract/built-in.js';
 import type { Patches } from '../support/patches.js';
 
 type Module = NonNullable<ReturnType<ModulesContainer['get']>>;
@@ -112,7 +112,10 @@ export class Container {
     }
   }
 
-  wrapFactories({ tokenPrefix, wrap }: NonNullable<BuiltIn['factories']>, patches: Patches): void {
+  wrapFactories(
+    { tokenPrefix, wrap }: NonNullable<Integration['factories']>,
+    patches: Patches,
+  ): void {
     for (const { providers } of this.modules.values()) {
       providers.forEach((wrapper, token) => {
         if (typeof token !== 'string' || !token.startsWith(tokenPrefix)) return;

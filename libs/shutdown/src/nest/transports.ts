@@ -1,18 +1,126 @@
+// All that this package knows of Nest's transports and clients beyond their documented API.
+import type { EventEmitter } from 'node:events';
+import type { Socket } from 'node:net';
+import type { AmqpManager } from '../support/amqp.js';
 import { warnMissing } from '../support/log.js';
-import type { AnyFunction } from '../support/patches.js';
+import { hasMembers } from '../support/objects.js';
+import type { AnyFunction, Patches } from '../support/patches.js';
 import type { RedisClient } from '../support/redis-client.js';
 import type { NestApp } from './apps.js';
 
+export interface NatsConnection {
+  subscribe(...args: unknown[]): { drain(): Promise<unknown> };
+  flush(): Promise<unknown>;
+  close(): Promise<unknown>;
+}
+
+export interface MqttClient extends EventEmitter {
+  readonly options: { clean?: boolean };
+  readonly connected: boolean;
+  readonly disconnecting: boolean;
+  readonly stream?: { destroy(): void };
+  subscribe(topic: string, ...rest: unknown[]): unknown;
+  unsubscribe(topics: string[], done: () => void): unknown;
+}
+
+/** amqp-connection-manager's channel, which outlasts a reconnection. */
+export interface ManagedChannel {
+  sendToQueue(...args: unknown[]): Promise<unknown>;
+  close(): Promise<unknown>;
+}
+
+/** Where a transport or a client keeps its connection, once it has one. */
+export interface Connections {
+  readonly natsClient?: NatsConnection | null;
+  readonly mqttClient?: MqttClient | null;
+  readonly pubClient?: RedisClient | null;
+  readonly subClient?:
+    (RedisClient & Record<'unsubscribe' | 'punsubscribe', () => Promise<unknown>>) | null;
+  readonly channel?: ManagedChannel | null;
+  /** Beside `channel`: on a transport, and on a client. */
+  readonly server?: AmqpManager | null;
+  readonly client?: AmqpManager | null;
+  /** On a TCP client. */
+  readonly socket?: { netSocket?: Socket } | null;
+}
+
 /** Nest's `Server`, or a custom strategy. */
-export interface Transport {
-  readonly transportId?: number | symbol;
+export interface Transport extends Connections {
+  readonly options?: object;
+  readonly deserializer?: { deserialize: AnyFunction };
   addHandler?(pattern: unknown, handler: AnyFunction, isEvent?: boolean, extras?: unknown): void;
   listen(callback: unknown): unknown;
   close(): unknown;
 }
 
-/** Values of Nest's `Transport` enum. */
-export const TransportId = { Tcp: 0, Redis: 1, Grpc: 4 } as const;
+/** NATS and MQTT subscribe in this method. */
+export interface SubscribingTransport<Client> extends Transport {
+  bindEvents(client: Client): void;
+}
+
+export interface AmqpChannel {
+  consume(...args: unknown[]): Promise<{ consumerTag: string }>;
+  cancel(consumerTag: string): Promise<unknown>;
+}
+
+export interface RabbitTransport extends Transport {
+  readonly noAck: boolean;
+  /** Called with each new channel, after a reconnection too. */
+  setupChannel(channel: AmqpChannel, done: unknown): Promise<void>;
+}
+
+export interface KafkaMessage {
+  readonly topic: string;
+  readonly partition: number;
+  readonly message: { offset: string };
+}
+
+export interface KafkaCommit {
+  readonly payload: {
+    topics: { topic: string; partitions: { partition: number | string; offset: string }[] }[];
+  };
+}
+
+export interface KafkaTransport extends Transport {
+  readonly options?: { run?: { autoCommit?: boolean }; consumer?: { maxWaitTimeInMs?: number } };
+  readonly consumer?: {
+    readonly events: { COMMIT_OFFSETS: string };
+    on(event: string, listener: (event: KafkaCommit) => void): unknown;
+    pause(topics: { topic: string }[]): void;
+    stop(): Promise<void>;
+  } | null;
+  /** kafkajs commits the message's offset once this has resolved. */
+  handleMessage(message: KafkaMessage): Promise<unknown>;
+  sendMessage(...args: unknown[]): Promise<unknown>;
+}
+
+export interface GrpcTransport extends Transport {
+  /** Despite its name, the server. */
+  readonly grpcClient?: { tryShutdown(done: () => void): void } | null;
+  /** Turns a handler into what grpc-js calls. */
+  createServiceMethod(
+    handler: AnyFunction,
+    method: { path: string; responseStream: boolean },
+    streaming: unknown,
+  ): AnyFunction;
+}
+
+/** By members, since a custom strategy may borrow a `transportId`, and a subclass may have its own. */
+const MEMBERS = {
+  tcp: ['bindHandler', 'handleClose', 'handleMessage'],
+  redis: ['createRedisClient', 'bindEvents'],
+  nats: ['createNatsClient', 'bindEvents'],
+  mqtt: ['createMqttClient', 'bindEvents'],
+  rabbitmq: ['setupChannel', 'sendMessage', 'noAck'],
+  kafka: ['assignReplyPartition', 'handleMessage', 'sendMessage', 'consumer'],
+  grpc: ['createServiceMethod', 'loadProto'],
+};
+export type TransportKind = keyof typeof MEMBERS;
+
+export function kindOf(transport: Transport): TransportKind | undefined {
+  const kinds = Object.keys(MEMBERS) as TransportKind[];
+  return kinds.find((kind) => hasMembers(transport, MEMBERS[kind]));
+}
 
 /** The transport of an app that is a microservice. */
 export function transportOf(app: NestApp): Transport | undefined {
@@ -22,13 +130,26 @@ export function transportOf(app: NestApp): Transport | undefined {
   return serverInstance ?? server;
 }
 
-/** Protected members of `ServerRedis`, set once it listens. */
-export interface RedisTransport {
-  readonly pubClient?: RedisClient;
-  readonly subClient?: RedisClient & Record<'unsubscribe' | 'punsubscribe', () => Promise<unknown>>;
+/** With `gracefulShutdown`, Nest's close would wait all over again, and drop an MQTT session's subscriptions. */
+export function skipNestsOwnDrain(transport: Transport, patches: Patches): void {
+  patches.set(transport, 'options', {
+    ...transport.options,
+    gracefulShutdown: false,
+    gracePeriod: 0,
+  });
 }
 
-export function asRedisTransport(transport: Transport): RedisTransport {
-  if (!('createRedisClient' in transport)) warnMissing('ServerRedis.createRedisClient');
-  return transport as RedisTransport;
+/** A `ClientProxy`. */
+export interface Client extends Connections {
+  readonly createObserver: unknown;
+  readonly dispatchEvent: unknown;
+  emit: AnyFunction;
+  /** These two are Kafka's. */
+  emitBatch?: AnyFunction;
+  readonly subscribeToResponseOf?: unknown;
+  close: () => unknown;
+  /** `ClientsModule` makes this the same function as `close`. */
+  readonly onApplicationShutdown?: unknown;
 }
+
+export const CLIENT_MEMBERS = ['createObserver', 'dispatchEvent', 'emit', 'close'] as const;

@@ -18,6 +18,7 @@ const OPTIONS = [
   'onReport',
   'reportFile',
   'disable',
+  'integrations',
 ] satisfies (keyof ShutdownOptions)[];
 
 /** The options, checked, with the environment and the defaults applied. */
@@ -32,9 +33,10 @@ export interface Settings extends Timing, Pick<ShutdownOptions, 'shutdownOnUncau
 
 export function resolveSettings(given: unknown, env: NodeJS.ProcessEnv): Settings {
   const options = checkKeys(WHERE, 'option', given, OPTIONS);
-  if (options.disable !== undefined) {
+  for (const field of ['disable', 'integrations']) {
+    if (options[field] === undefined) continue;
     throw new Error(
-      `${WHERE}: disable is needed before the factory runs. Move it beside useFactory in forRootAsync.`,
+      `${WHERE}: ${field} is needed before the factory runs. Move it beside useFactory in forRootAsync.`,
     );
   }
   const { exemptPaths = [], shutdownOnUncaught = false, onReport } = options;
@@ -65,6 +67,7 @@ const PACKAGE_NAMES: Record<string, string> = {
   redis: 'noderedis',
   drizzleorm: 'drizzle',
   cachemanager: 'keyv',
+  golevelupnestjsrabbitmq: 'golevelup',
 };
 
 /** Accepts a library's name as people spell it, such as `@nestjs/schedule`, `TypeORM` or `MikroORM`. */

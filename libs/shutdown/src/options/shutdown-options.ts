@@ -1,3 +1,4 @@
+import type { Integration } from '../contract/integration.js';
 import type { PhaseName } from '../engine/phase.js';
 import type { ShutdownReport } from '../engine/report.js';
 
@@ -49,4 +50,9 @@ export interface ShutdownOptions {
    * `forRootAsync` it stands beside the factory. Default: none.
    */
   disable?: readonly string[];
+  /**
+   * Integrations of your own, for libraries that have no built-in one. In `forRootAsync` it stands
+   * beside the factory. Default: none.
+   */
+  integrations?: readonly Integration[];
 }

@@ -1,5 +1,5 @@
 // All that this package knows of @nestjs/graphql and its drivers beyond their documented API.
-import type { Context } from '../contract/integration.js';
+import type { Context } from '../contract/built-in.js';
 import { Turn } from '../engine/drain.js';
 import { Phase } from '../engine/phase.js';
 import { warnMissing } from '../support/log.js';

@@ -4,8 +4,13 @@ import { isObservable, Observable } from 'rxjs';
 /**
  * If `result` is a stream, calls `begin` for each subscriber, and what that returns when the
  * subscription ends. Nest runs a handler with interceptors only once its stream is subscribed to.
+ * If `hidesError` returns true, the subscriber never hears of the stream's failure.
  */
-export function whileSubscribed<T>(result: T, begin: () => (hasFailed: boolean) => void): T {
+export function whileSubscribed<T>(
+  result: T,
+  begin: () => (hasFailed: boolean) => void,
+  hidesError?: () => boolean,
+): T {
   if (!isObservable(result)) return result;
   return new Observable((subscriber) => {
     const end = begin();
@@ -16,7 +21,8 @@ export function whileSubscribed<T>(result: T, begin: () => (hasFailed: boolean) 
       complete: () => subscriber.complete(),
       error(error) {
         hasFailed = true;
-        subscriber.error(error);
+        if (hidesError?.()) subscriber.unsubscribe();
+        else subscriber.error(error);
       },
     });
   }) as T;

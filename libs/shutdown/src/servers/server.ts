@@ -1,7 +1,7 @@
 import type { Drain, Place } from '../engine/drain.js';
 import type { WorkGroup } from '../engine/ledger.js';
 import type { ShutdownReport } from '../engine/report.js';
-import type { Context, Work } from '../contract/integration.js';
+import type { Context, Work } from '../contract/built-in.js';
 import type { NestApp } from '../nest/apps.js';
 import type { Container } from '../nest/container.js';
 import type { Settings } from '../options/settings.js';
@@ -74,4 +74,6 @@ export interface Core {
   readonly deadlineSignal: AbortSignal;
   add(drain: Drain): void;
   addWork(): WorkKind;
+  /** As `Context.fault`. */
+  fault(name: string, error: unknown): void;
 }

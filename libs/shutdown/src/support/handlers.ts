@@ -1,4 +1,4 @@
-import type { Context, Work } from '../contract/integration.js';
+import type { Context, Work } from '../contract/built-in.js';
 import { methodsOf } from './objects.js';
 import type { AnyFunction } from './patches.js';
 
@@ -56,7 +56,10 @@ export function trackAllHandlers(
   work: Pick<Work, 'run'>,
   handlers: Handlers,
 ): void {
-  context.each({ has: [], requestScoped: true }, (instance, { isProvider, isRequestScoped }) => {
-    if (isProvider) trackHandlers(context, work, { instance, isRequestScoped }, handlers);
-  });
+  context.each(
+    { has: [], requestScoped: true },
+    (instance, _label, { isProvider, isRequestScoped }) => {
+      if (isProvider) trackHandlers(context, work, { instance, isRequestScoped }, handlers);
+    },
+  );
 }

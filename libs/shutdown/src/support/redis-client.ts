@@ -1,4 +1,4 @@
-import type { Closable } from '../contract/integration.js';
+import type { Closable } from '../contract/built-in.js';
 
 /** An ioredis or node-redis client, or a cluster of either. */
 export interface RedisClient {

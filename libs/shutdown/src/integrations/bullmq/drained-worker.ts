@@ -1,4 +1,4 @@
-import type { Context, Unit, Work } from '../../contract/integration.js';
+import type { Context, Unit, Work } from '../../contract/built-in.js';
 import { JOB_RUN, type StoppableRun } from '../../support/job-symbols.js';
 import { log } from '../../support/log.js';
 import * as bullmq from './internals.js';

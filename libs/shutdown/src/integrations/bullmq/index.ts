@@ -1,5 +1,4 @@
-import type { BuiltIn } from '../../contract/built-in.js';
-import type { Context, Match, Work } from '../../contract/integration.js';
+import type { Integration, Context, Match, Work } from '../../contract/built-in.js';
 import { trackHandlers } from '../../support/handlers.js';
 import { log } from '../../support/log.js';
 import { REDIS_ANSWER } from '../../support/redis-client.js';
@@ -79,7 +78,7 @@ function drainWorkers(context: Context): void {
 }
 
 function closeQueues(context: Context): void {
-  context.each(CONNECTED, (connected, { label, isProvider }) => {
+  context.each(CONNECTED, (connected, label, { isProvider }) => {
     const [, kind] = Object.entries(KINDS).find(([member]) => member in connected) ?? [];
     if (!kind) return;
     const host = queueEventsHostOf(label);
@@ -101,7 +100,7 @@ function closeQueues(context: Context): void {
 }
 
 /** BullMQ: workers stop at the signal and are awaited, and queues close after all that could use them. */
-export const bullmq: BuiltIn = {
+export const bullmq: Integration = {
   name: 'bullmq',
   factories: QUEUE_FACTORIES,
   setup(context) {

@@ -1,6 +1,5 @@
 // All that this package knows of @nestjs/bullmq beyond its documented API.
-import type { BuiltIn } from '../../contract/built-in.js';
-import type { Context, Match } from '../../contract/integration.js';
+import type { Integration, Context, Match } from '../../contract/built-in.js';
 import { warnMissing } from '../../support/log.js';
 import type { Worker } from './internals.js';
 
@@ -34,7 +33,7 @@ export function eachWorkerHost(
     if (!hosts.has(host)) hosts.set(host, adopt(host, queue));
     return hosts.get(host) as (worker: Worker) => void;
   };
-  context.each(WORKER_HOST, (host, { isProvider }) => {
+  context.each(WORKER_HOST, (host, _label, { isProvider }) => {
     const processor = Reflect.getMetadata('bullmq:processor_metadata', host.constructor) as
       { name: string } | undefined;
     if (isProvider && processor) adoptOnce(host, processor.name);
@@ -72,7 +71,7 @@ function inLongForm(processor: Processor): { autorun?: boolean } {
  * is held or a signal is heard. So the factory is given a list whose `map` shows what it built,
  * and the workers are built stopped.
  */
-export const QUEUE_FACTORIES: BuiltIn['factories'] = {
+export const QUEUE_FACTORIES: Integration['factories'] = {
   tokenPrefix: 'BullQueue_',
   wrap: (factory, token) => (options: { processors?: Processor[] }) => {
     if (!options?.processors?.length) return factory(options as never);

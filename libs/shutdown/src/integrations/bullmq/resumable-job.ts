@@ -6,13 +6,8 @@ import {
   type TestSetup,
 } from '../../support/job-symbols.js';
 import { log } from '../../support/log.js';
-import {
-  checkpointStore,
-  moveBack,
-  versionWithoutHandBack,
-  waitingError,
-  type Job,
-} from './internals.js';
+import { checkpointStore } from './checkpoint-store.js';
+import { moveBack, versionWithoutHandBack, waitingError, type Job } from './internals.js';
 
 type RunningJob = Job & { [JOB_RUN]?: StoppableRun; [TEST_SETUP]?: TestSetup };
 

@@ -1,6 +1,6 @@
 import type { EventEmitter } from 'node:events';
 import { types } from 'node:util';
-import type { Integration } from '../../contract/integration.js';
+import type { Integration } from '../../contract/built-in.js';
 import { nextTurn } from '../../support/clock.js';
 import { store } from './store.js';
 
@@ -93,7 +93,7 @@ const drizzle: Integration = {
     };
     context.each<Database>(
       { has: ['selectDistinct', 'transaction'], needs: ['session'] },
-      (database, { label }) => {
+      (database, label) => {
         // `$client` came in 0.34.
         const client = database.$client ?? database.session.client;
         if (client) context.expose(client, label);

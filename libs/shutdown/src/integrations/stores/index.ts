@@ -1,4 +1,4 @@
-import type { Integration } from '../../contract/integration.js';
+import type { Integration } from '../../contract/built-in.js';
 import { databases } from './databases.js';
 import { pg } from './pg.js';
 import { redisStores } from './redis.js';

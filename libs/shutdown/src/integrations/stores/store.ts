@@ -1,5 +1,5 @@
 import type { EventEmitter } from 'node:events';
-import type { Context, Integration, Resource } from '../../contract/integration.js';
+import type { Context, Integration, Resource } from '../../contract/built-in.js';
 import { nextTurn, within } from '../../support/clock.js';
 import { hasMembers } from '../../support/objects.js';
 
@@ -119,7 +119,7 @@ export function store<T extends object>(row: Store<T>): Integration {
   return {
     name: row.name,
     setup(context) {
-      context.each<T>({ has: row.has, needs: row.needs }, (found, { label }) => {
+      context.each<T>({ has: row.has, needs: row.needs }, (found, label) => {
         if (row.fits?.(found) ?? true) adopt(row, found, label, context);
       });
     },

@@ -1,5 +1,5 @@
 // The adapters through which Socket.io reaches other instances.
-import type { Context } from '../../contract/integration.js';
+import type { Context } from '../../contract/built-in.js';
 import { nextTurn } from '../../support/clock.js';
 import { warnMissing } from '../../support/log.js';
 import { isThenable } from '../../support/objects.js';

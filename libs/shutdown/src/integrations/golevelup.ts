@@ -1,0 +1,134 @@
+// All that this package knows of @golevelup/nestjs-rabbitmq beyond its documented API.
+import type { Context, Integration, Match } from '../contract/built-in.js';
+import { BROKER_ANSWER, cutAmqp, type AmqpManager } from '../support/amqp.js';
+import { nextTurn } from '../support/clock.js';
+import type { AnyFunction } from '../support/patches.js';
+
+interface Message {
+  readonly fields: { consumerTag: string };
+}
+
+/** A batch's handler is given a list of messages. */
+type Handler = (content: unknown, raw: Message | Message[], ...rest: unknown[]) => unknown;
+type Subscribe = (handler: Handler, ...rest: unknown[]) => unknown;
+
+interface Connection {
+  readonly configuration: { name?: string };
+  readonly consumerTags: string[];
+  readonly managedConnection?: AmqpManager;
+  createSubscriber: Subscribe;
+  createBatchSubscriber?: Subscribe;
+  createRpc: Subscribe;
+  cancelConsumer(tag: string): Promise<void>;
+  publish(exchange: string, ...rest: unknown[]): Promise<unknown>;
+  close(): Promise<void>;
+  /** The rest is private. `close()` waits for this set. */
+  readonly outstandingMessageProcessing: Set<unknown>;
+  /** Is given what handles a message and then acknowledges it. */
+  wrapConsumer(consumer: (message: Message | null) => Promise<void>): AnyFunction;
+  getConsumer(tag: string): { msgOptions?: { queue?: string } } | undefined;
+  registerConsumerForQueue(consumer: { consumerTag: string }): void;
+}
+
+const CONNECTION: Match<Connection> = {
+  has: ['createSubscriber', 'createRpc', 'cancelConsumer', 'managedConnection'],
+  needs: [
+    'consumerTags',
+    'outstandingMessageProcessing',
+    'wrapConsumer',
+    'getConsumer',
+    'registerConsumerForQueue',
+  ],
+};
+const CLOSE_CAP_MS = 3_000;
+
+function adopt(amqp: Connection, context: Context): void {
+  const name = `RabbitMQ ${amqp.configuration.name ?? 'default'}`;
+  // A lost channel has no consumer left to cancel.
+  const cancel = (tag: string): Promise<void> => amqp.cancelConsumer(tag).catch(() => undefined);
+  const work = context.source({
+    name: `${name} handlers`,
+    stop: () => Promise.all(amqp.consumerTags.map(cancel)),
+  });
+  /** The messages whose processing has not ended, each with the function that ends its work. */
+  const running = new Map<Message, (hasFailed?: boolean) => void>();
+  const publishing = new Set<object>();
+
+  // After a reconnection, or a signal during the boot.
+  context.wrap(amqp, 'registerConsumerForQueue', (register) => (consumer) => {
+    register(consumer);
+    if (context.isStopping) void cancel(consumer.consumerTag);
+  });
+
+  context.wrap(
+    amqp,
+    'wrapConsumer',
+    (wrap) => (consume) =>
+      wrap((message) => {
+        if (!message) return consume(message);
+        const queue = amqp.getConsumer(message.fields.consumerTag)?.msgOptions?.queue;
+        const end = work.begin({ name: `a message of ${queue || 'an unnamed queue'}` });
+        running.set(message, end);
+        return consume(message).finally(() => (running.delete(message), end()));
+      }),
+  );
+
+  /** The work ends with the handler, so that a reply to a frozen broker holds only the close. */
+  const track =
+    (handler: Handler): Handler =>
+    async (content, raw, ...rest) => {
+      const end = (hasFailed: boolean): void =>
+        [raw].flat().forEach((message) => running.get(message)?.(hasFailed));
+      try {
+        const result = await handler(content, raw, ...rest);
+        if (context.isStopping && !amqp.managedConnection?.isConnected())
+          context.fault(name, new Error('The broker is not connected, so a message may run again'));
+        end(false);
+        return result;
+      } catch (error) {
+        if (!work.signal.aborted) throw error;
+        end(true);
+        // The app's error behaviour might drop it. Unacknowledged, it goes back at the close.
+        return new Promise(() => undefined);
+      }
+    };
+  for (const method of ['createSubscriber', 'createBatchSubscriber', 'createRpc'] as const) {
+    if (amqp[method])
+      context.wrap(
+        amqp,
+        method,
+        (create) =>
+          (handler, ...rest) =>
+            create(track(handler), ...rest),
+      );
+  }
+
+  context.wrap(amqp, 'publish', (publish) => (...args) => {
+    const sending = publish(...args);
+    publishing.add(sending);
+    return sending.finally(() => publishing.delete(sending));
+  });
+
+  context.resource({
+    name: `${name} connection`,
+    phase: 'connections',
+    timeoutMs: CLOSE_CAP_MS,
+    waitsFor: BROKER_ANSWER,
+    onlyIfAsked: true,
+    replaces: [[amqp, 'close']],
+    busy: () => [...publishing].map(() => 'a message that was published'),
+    async close() {
+      // The acknowledgement of a request follows its reply.
+      await nextTurn();
+      if (running.size > 0) amqp.outstandingMessageProcessing.clear();
+      await amqp.close();
+    },
+    cut: () => amqp.managedConnection && cutAmqp(amqp.managedConnection),
+  });
+}
+
+/** Consumers are cancelled at the signal, their handlers are awaited, and the connection serves every hook. */
+export const golevelup: Integration = {
+  name: 'golevelup',
+  setup: (context) => context.each(CONNECTION, (amqp) => adopt(amqp, context)),
+};

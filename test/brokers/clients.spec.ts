@@ -1,0 +1,53 @@
+import { describeResource, start } from '../conformance/roles';
+import { expectClean, faults } from '../support/apps';
+import { kafka, mqtt, nats, rabbitmq, redisChannel, subjectOf, tcpServer } from './drivers';
+
+const BROKERS = {
+  RabbitMQ: rabbitmq,
+  NATS: nats,
+  MQTT: (tools) => mqtt(tools, {}, { shared: false }),
+  Kafka: (tools) => kafka(tools, { producerOnlyMode: true }),
+  Redis: redisChannel,
+  TCP: tcpServer,
+};
+
+async function emitUnawaited(name: string, config: object) {
+  const subject = subjectOf('unawaitedEvents', BROKERS[name]);
+  const { app, driver } = await start(name, subject, { adapter: 'express', ...config });
+  const exit = await app.stop();
+  return { exit, count: (await driver.stored()).length };
+}
+
+for (const [name, connect] of Object.entries(BROKERS)) {
+  describeResource(`a ${name} client`, { ...subjectOf('client', connect), inPlan: 'client BUS' });
+
+  it(`a ${name} client sends the events that nobody awaited, on its first use`, async () => {
+    const { exit, count } = await emitUnawaited(name, { madeBy: 'ByModule' });
+    expectClean(exit);
+    expect(count).toBe(20);
+  });
+}
+
+it('stock Nest loses such events', async () => {
+  const { count } = await emitUnawaited('RabbitMQ', { madeBy: 'ByModule', stock: true });
+  expect(count).toBeLessThan(20);
+});
+
+it.each(['ByDecorator', 'NeverClosed', 'ClosedByADrain'])(
+  'they are sent by any client: %s',
+  async (madeBy) => {
+    const { exit, count } = await emitUnawaited('RabbitMQ', { madeBy });
+    expectClean(exit);
+    expect(count).toBe(20);
+  },
+);
+
+it.each(['stopped', 'frozen'])('events that a %s broker never got are named', async (state) => {
+  const subject = subjectOf('unawaitedEvents', nats);
+  const config = { madeBy: 'ByModule', options: { graceMs: 600_000 } };
+  const { app, server } = await start('NATS', subject, config);
+  server.become[state]();
+  const exit = await app.stop();
+  expect(exit.code).toBe(1);
+  expect(JSON.stringify(faults(exit))).toMatch(/the event drain_\w+-event/);
+});
