@@ -16,7 +16,7 @@ import { redis, redisOptions } from '../support/stores';
 /** Nest's `Transport`. */
 const [TCP, REDIS, NATS, MQTT, GRPC, RMQ, KAFKA] = [0, 1, 2, 3, 4, 5, 6];
 
-type Kind = 'request' | 'event';
+type Kind = 'request' | 'event' | 'ping';
 
 const patternsOf = (prefix: string) => ({
   request: `${prefix}-request`,

@@ -13,6 +13,12 @@ describeSource('RabbitMQ', {
   ...keeps,
   inPlan: 'ServerRMQ handlers',
   named: /-request$/,
+  async setUp(tools) {
+    const driver = await transport.setUp(tools);
+    // Before Nest 12, an app dies if its broker does so while the consumer starts.
+    const untilIdle = (app) => Promise.all([driver.publish('ping', 'ping'), app.saw('ping')]);
+    return { ...driver, untilIdle };
+  },
 });
 
 describeSource('golevelup', {

@@ -21,6 +21,14 @@ const CLOSE = 'SIGWINCH';
 /** A relay, or a server of one test's own. */
 type Server = Pick<Awaited<ReturnType<typeof relay>>, 'become' | 'closed' | 'connections'>;
 
+interface Extras {
+  config?: object;
+  env?: object;
+  server?: Server;
+  /** For a library that still talks to its server when the app is ready. */
+  untilIdle?(app: Fixture): Promise<unknown>;
+}
+
 interface Subject<Driver> {
   /** The name in `disable`. */
   builtIn: string;
@@ -29,7 +37,7 @@ interface Subject<Driver> {
   /** Sets up what one run needs. `through` puts a relay in front of the library's server. */
   setUp(
     tools: ReturnType<typeof keyspace> & { through(url: string): Promise<string> },
-  ): Promise<Driver & { config?: object; env?: object; server?: Server }>;
+  ): Promise<Driver & Extras>;
   hasServer?: boolean;
   /** The fixture that has it, if not the suite's `subjects`. */
   fixture?: string;
@@ -72,7 +80,8 @@ function describeAll<Driver>(
   it.each(['stopped', 'frozen'] as const)(
     'costs only short caps with its server %s',
     async (state) => {
-      const { app, server } = await start(name, subject, { options: FOR_GOOD, idle: true });
+      const { app, driver, server } = await start(name, subject, { options: FOR_GOOD, idle: true });
+      await driver.untilIdle?.(app);
       server.become[state]();
       const exit = await app.stop();
       expect(said(exit)).toContain('report');

@@ -67,9 +67,16 @@ function adopt(amqp: Connection, context: Context): void {
       wrap((message) => {
         if (!message) return consume(message);
         const queue = amqp.getConsumer(message.fields.consumerTag)?.msgOptions?.queue;
-        const end = work.begin({ name: `a message of ${queue || 'an unnamed queue'}` });
+        const unit = { name: `a message of ${queue || 'an unnamed queue'}` };
+        const end = work.begin(unit);
         running.set(message, end);
-        return consume(message).finally(() => (running.delete(message), end()));
+        return consume(message)
+          .catch((error: unknown) => {
+            if (!context.isStopping) throw error;
+            // Its channel has closed. Before version 9, this rejection would be an unhandled one.
+            context.fault(unit.name, error);
+          })
+          .finally(() => (running.delete(message), end()));
       }),
   );
 
