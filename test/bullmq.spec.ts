@@ -118,8 +118,8 @@ describe('running jobs', () => {
     ).toBe(REGISTERS_TWICE ? 18 : 12);
   });
 
-  (REGISTERS_TWICE ? it.skip : it)('leave no handle open after app.close()', async () => {
-    const { app, start } = await setUp(ALL_CLOSED);
+  it('leave no handle open after app.close()', async () => {
+    const { app, start } = await setUp({ ...ALL_CLOSED, noQueueEvents: REGISTERS_TWICE });
     const job = await start('sandboxed', 'job');
     app.signal('SIGWINCH');
     await app.saw('after Http');

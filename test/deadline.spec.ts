@@ -52,6 +52,7 @@ describe('work that starts work', () => {
     await call(`${app.url}/poll`);
     const exit = await app.stop();
     expectClean(exit);
-    expect(exit.output).toMatch(/WARN.*Shutdown complete.*never idle is still running \(poll\)/);
+    expect(exit.output).toMatch(/WARN.*Shutdown complete.*is still running \(poll\)/);
+    expect(exit.report.unfinished).toEqual({ count: 1, items: ['poll'] });
   });
 });

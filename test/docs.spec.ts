@@ -17,7 +17,8 @@ const STAND_INS = {
 it('every TypeScript snippet compiles against the built package', () => {
   rmSync(FOLDER, { recursive: true, force: true });
   const files = { ...STAND_INS };
-  for (const page of PAGES) {
+  // test/ecosystem/pg-boss.spec.ts compiles that page, where pg-boss is installed.
+  for (const page of PAGES.filter((name) => !name.includes('writing-an-integration'))) {
     for (const { 1: code, index } of readFileSync(page, 'utf8').matchAll(/^```ts\n([^]*?)^```/gm)) {
       const name = /^\/\/ (\S+\.ts)\n/.exec(code)?.[1] ?? `${page.replace(/\W/g, '-')}-${index}.ts`;
       files[name] = code;

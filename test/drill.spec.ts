@@ -1,36 +1,8 @@
-import { execFile } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { freePort } from '../scripts/free-port.js';
-import { fixturePath, tempFolder } from './support/apps';
-
-const MAIN = resolve('dist/esm/drill/src/main.js');
-
-function exec(file: string, args: string[], env = {}) {
-  return new Promise<{ code: unknown; stdout: string; stderr: string }>((done) =>
-    execFile(
-      file,
-      args,
-      { env: { ...process.env, KUBERNETES_SERVICE_HOST: '', ...env } },
-      (error, stdout, stderr) => done({ code: error?.code ?? 0, stdout, stderr }),
-    ),
-  );
-}
-
-async function drill(
-  options: string[],
-  { mode = 'sound', env = {}, wrap = (command: string[]) => command } = {},
-) {
-  const port = await freePort();
-  const command = wrap([process.execPath, fixturePath('drilled'), String(port), mode]);
-  const result = await exec(
-    MAIN,
-    ['drill', '--url', `127.0.0.1:${port}`, ...options, '--', ...command],
-    env,
-  );
-  const verdict = options.includes('--json') ? JSON.parse(result.stdout) : undefined;
-  return { ...result, verdict, kinds: verdict?.failures.map(({ kind }) => kind) };
-}
+import { tempFolder } from './support/apps';
+import { drill, exec, MAIN } from './support/drill';
 
 describe('nestjs-drain drill', () => {
   it('passes a sound app, and shows a timeline without colour on a pipe', async () => {
@@ -38,7 +10,7 @@ describe('nestjs-drain drill', () => {
       env: { SHUTDOWN_DELAY_MS: '2500' },
     });
     expect(stdout).toMatch(
-      /delay +█+·* +\d+ ms\n +intake[^]*http[^]*200 +\d+[^]*% of the 30000 ms window\n\nPASS/,
+      /delay +█+·* +\d+ ms\n +intake[^]*http[^]*200 +\d+[^]*% of the 30000 ms window\n\nPASS\s+Checked the answers to \d+ requests, the exit, the report and/,
     );
     expect(stdout).not.toContain('\x1b');
     expect(stderr).toMatch(/Sent SIGTERM to pid \d+[^]*still waiting for it to exit/);
@@ -67,7 +39,7 @@ describe('nestjs-drain drill', () => {
     const options = [
       '--json',
       '--ready',
-      'up',
+      'is up',
       '--header',
       'Authorization: a: b',
       '--body',
@@ -94,7 +66,7 @@ describe('nestjs-drain drill', () => {
   });
 
   it('shows what an app without the module loses', async () => {
-    const { verdict } = await drill(['--json'], { mode: 'bare' });
+    const { verdict } = await drill(['--json'], { mode: 'bare deaf' });
     expect(verdict).toMatchObject({
       report: null,
       exit: { signal: 'SIGTERM' },

@@ -83,7 +83,32 @@ it('a Redis message that is on the wire at the signal is handled and answered', 
   expectOrder(exit, ['past event', 'after Jobs']);
 });
 
-it('any other transport closes only after a message from after Intake is answered', async () => {
+it('a TCP event that comes after Intake is handled, and awaited before the hooks', async () => {
+  const { app, client, prefix } = await setUp('TCP', { hold: 'Jobs' });
+  app.signal();
+  await app.saw('at hold');
+  client.emit(`${prefix}.event`, 0);
+  await app.saw('at event');
+  app.open('hold');
+  await app.waitForOutput('waiting for ServerTCP late events');
+  app.open('event');
+  const exit = await app.waitForExit();
+  expectClean(exit);
+  expectOrder(exit, ['past event', 'destroy']);
+});
+
+it('a handler that outlives its custom transport makes the report not ok', async () => {
+  const { env, prefix } = keyspace();
+  const app = await fixture('microservice', { deliversWhileClosing: true }, { env });
+  app.signal();
+  await app.saw('at request');
+  app.open('request');
+  expect(faults(await app.waitForExit())).toMatchObject([
+    { name: `${prefix}.slow`, error: { message: expect.stringContaining('outlived Broker') } },
+  ]);
+});
+
+it('a custom transport gets a warning at boot, and closes only after a message from after Intake is answered', async () => {
   const app = await fixture('microservice', { hold: 'Jobs' }, { env: keyspace().env });
   app.signal();
   await app.saw('at hold');
@@ -95,6 +120,7 @@ it('any other transport closes only after a message from after Intake is answere
   const exit = await app.waitForExit();
   expectClean(exit);
   expectOrder(exit, ['replied', 'transport closed', 'destroy']);
+  expect(exit.output).toMatch(/WARN.*Broker is a custom transport/);
 });
 
 describe('a hybrid app', () => {

@@ -44,6 +44,10 @@ it.each(['shutdown', 'testing'])('the types of libs/%s', (library) => {
   expect(declarations(`dist/esm/${library}/src/index.d.ts`)).toMatchSnapshot();
 });
 
+it('the types of nestjs-drain/integration', () => {
+  expect(declarations('dist/esm/shutdown/src/contract/integration.d.ts')).toMatchSnapshot();
+});
+
 it("the drill's flags", () => {
   const help = execFileSync('dist/esm/drill/src/main.js', ['--help'], { encoding: 'utf8' });
   expect(help.match(/(?<=^ {2})--[\w-]+/gm)).toMatchSnapshot();

@@ -55,3 +55,13 @@ export const inRedis: Pick<ResourceSubject, 'setUp' | 'goodbye'> = {
       (await redis().keys(`${prefix}*row:*`)).map((key) => /row:(\w+)/.exec(key)[1]),
   }),
 };
+
+export const bullmqQueue: ResourceSubject = {
+  builtIn: 'bullmq',
+  inPlan: 'BullMQ queue rows',
+  goodbye: inRedis.goodbye,
+  setUp: async ({ through, queue }) => ({
+    env: { REDIS_URL: await through(process.env.REDIS_URL) },
+    stored: async () => (await queue('rows').getWaiting()).map(({ name }) => name),
+  }),
+};

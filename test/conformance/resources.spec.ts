@@ -1,4 +1,4 @@
-import { inPostgres, inRedis } from './drivers';
+import { bullmqQueue, inPostgres, inRedis } from './drivers';
 import { describeResource } from './roles';
 
 describeResource('typeorm', {
@@ -9,15 +9,7 @@ describeResource('typeorm', {
 
 describeResource('throttler', { builtIn: 'throttler', inPlan: 'throttler storage', ...inRedis });
 
-describeResource('BullMQ queue', {
-  builtIn: 'bullmq',
-  inPlan: 'BullMQ queue rows',
-  goodbye: inRedis.goodbye,
-  setUp: async ({ through, queue }) => ({
-    env: { REDIS_URL: await through(process.env.REDIS_URL) },
-    stored: async () => (await queue('rows').getWaiting()).map(({ name }) => name),
-  }),
-});
+describeResource('BullMQ queue', bullmqQueue);
 
 describeResource('socket.io Redis adapter', {
   builtIn: 'socket.io',

@@ -23,3 +23,17 @@ it('listening for that message does not keep a finished script running', async (
   const manager = await pm2('situations', { unheld: true }, { autorestart: false, pmx: false });
   expect((await manager.waitForOutput(/exited with code \[(\d+)\]/))[1]).toBe('0');
 });
+
+it.each([
+  ['fork', undefined, ['1600']],
+  ['cluster', 5_000, ['5000']],
+  ['fork', 30_000, null],
+])('in %s mode with a kill_timeout of %s, the boot warns of %j', async (mode, timeout, windows) => {
+  const settings = { exec_mode: mode, kill_timeout: timeout };
+  const manager = await pm2('surroundings', { adapter: 'express' }, settings);
+  await manager.waitForOutput('@ checked');
+  const warnings = manager.output.match(/WARN.*\[Shutdown\].*/g);
+  expect(warnings?.map((line) => /pm2 kills this app (\d+)/.exec(line)?.[1]) ?? null).toEqual(
+    windows,
+  );
+});

@@ -1,4 +1,4 @@
-import { inPostgres, inRedis } from '../conformance/drivers';
+import { bullmqQueue, inPostgres, inRedis } from '../conformance/drivers';
 import { describeResource, start, type ResourceSubject } from '../conformance/roles';
 import { drains, expectClean, expectOrder } from '../support/apps';
 import { defer } from '../support/cleanup';
@@ -58,15 +58,7 @@ for (const name of ['ioredis', 'node-redis']) describeResource(name, store(name,
 describeResource('keyv', store('keyv', { setUp: inRedis.setUp }));
 describeResource('Bull queue', { builtIn: 'bull', inPlan: 'Bull queue rows', ...inRedis });
 
-describeResource('BullMQ queue in a field', {
-  builtIn: 'bullmq',
-  inPlan: 'BullMQ queue rows',
-  goodbye: inRedis.goodbye,
-  setUp: async ({ through, queue }) => ({
-    env: { REDIS_URL: await through(process.env.REDIS_URL) },
-    stored: async () => (await queue('rows').getWaiting()).map(({ name }) => name),
-  }),
-});
+describeResource('BullMQ queue in a field', bullmqQueue);
 
 it.each(['prisma 6', 'prisma 7'])(
   '@DrainPriority on a client of %s, which is a proxy, keeps its place',

@@ -52,7 +52,14 @@ export async function start(command: string[], options: Parameters<typeof startA
 export async function fixture(
   name: string,
   config = {},
-  { env = {}, ready = 'ready', wrapper = [], folder = FIXTURES, dsn = undefined as string } = {},
+  {
+    env = {},
+    ready = 'ready',
+    wrapper = [],
+    folder = FIXTURES,
+    dsn = undefined as string,
+    audit = false,
+  } = {},
 ) {
   const gates = tempFolder();
   // Some installs of scripts/versions.js run all their jobs under Sentry.
@@ -64,6 +71,7 @@ export async function fixture(
     : [fixturePath(name, folder)];
   const app = await start([...wrapper, NODE, ...args], {
     ready: `@ ${ready}`,
+    audit,
     env: { ...env, SENTRY_DSN: dsn, FIXTURE: JSON.stringify({ ...config, gates }) },
   });
   const port = Number(/@ ready (\d+)/.exec(app.output)?.[1]);

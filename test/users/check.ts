@@ -1,5 +1,11 @@
 import { deepStrictEqual } from 'node:assert';
+import type { Integration } from 'nestjs-drain/integration';
 import { startApp } from 'nestjs-drain/testing';
+
+export const typed: Integration = {
+  name: 'mine',
+  setup: (context) => context.sink({ name: 'mine', flush: (signal) => signal.aborted }),
+};
 
 async function check(): Promise<void> {
   const app = await startApp([process.execPath, 'out/main.js'], { ready: ' now' });

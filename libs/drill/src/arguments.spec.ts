@@ -15,6 +15,15 @@ it('reads URLs as people type them, and leaves the command alone', () => {
   });
 });
 
+it('reads methods as people write them, and needs no URL for a worker', () => {
+  expect(parse('--ready up --allow Mailer.send(),Cache#warm, --allow A.prototype.b')).toMatchObject(
+    {
+      urls: [],
+      allow: ['Mailer.send', 'Cache.warm', 'A.b'],
+    },
+  );
+});
+
 // These are only parsed: nothing is sent.
 it.each([
   ['--url http://app.invalid/', 'not loopback'],
@@ -29,6 +38,9 @@ it.each([
   ['--url localhost --signal STOPP', "not a signal's name"],
   ['--url localhost --header secret', 'A --header is not valid'],
   ['--url localhost --header a:b\r\nc:d', 'A --header is not valid'],
+  ['--url localhost --allow Mailer', 'Write it as Class.method'],
+  ['--ready up --lag-ms 500', '--lag-ms is for requests'],
+  ['--ready /readyz', 'Give the whole URL'],
   ['--url localhost node', 'after "--"'],
   ['--url localhost --lag 5', "Unknown option '--lag'"],
 ])('refuses %j', (options, message) => {

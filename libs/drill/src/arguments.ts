@@ -4,9 +4,11 @@ import { parseArgs } from 'node:util';
 import { readFiniteMs } from '../../shutdown/src/options/checks.js';
 
 export const HELP = `Usage: nestjs-drain drill --url <url> [options] -- <start command>
+       nestjs-drain drill --ready <text> [options] -- <start command>
 
 Starts the app, sends it steady keep-alive traffic, signals it as a platform
-does, and says what the deploy would have lost.
+does, and says what the deploy would have lost. Without --url it sends no
+traffic, which suits a worker.
 
   --url <url>        where to send requests; loopback only; may be repeated
   --ready <url|text> a URL that answers 2xx or 3xx, or a log line, once the app
@@ -19,6 +21,7 @@ does, and says what the deploy would have lost.
                      balancer does (default 0)
   --window-ms <ms>   kill the app this long after the signal (default 30000)
   --signal <name>    default SIGTERM
+  --allow <method>   a Class.method whose calls may be cut; may be repeated
   --json             print the result as JSON
   --help
 
@@ -29,8 +32,10 @@ Example: nestjs-drain drill --url http://localhost:3000/ -- node dist/main.js
 
 export interface Drill {
   command: string[];
-  urls: [URL, ...URL[]];
+  /** Empty for a worker, which then has `ready`. */
+  urls: URL[];
   ready?: string;
+  allow: string[];
   method: string;
   headers: Record<string, string>;
   body?: string;
@@ -46,6 +51,7 @@ const TEXT = { type: 'string' } as const;
 const OPTIONS = {
   url: { ...TEXT, multiple: true },
   header: { ...TEXT, multiple: true },
+  allow: { ...TEXT, multiple: true },
   ready: TEXT,
   method: TEXT,
   body: TEXT,
@@ -56,6 +62,7 @@ const OPTIONS = {
   json: { type: 'boolean' },
   help: { type: 'boolean', short: 'h' },
 } as const;
+const TRAFFIC_OPTIONS = ['method', 'header', 'body', 'rate', 'lag-ms'] as const;
 
 /** Throws for wrong use. */
 export function parseArguments(argv: string[]): Drill | 'help' {
@@ -76,8 +83,14 @@ export function parseArguments(argv: string[]): Drill | 'help' {
       'No shell runs the start command. Leave it unquoted, and set variables before nestjs-drain.',
     );
   }
-  const [first, ...others] = (values.url ?? []).map((url) => readUrl('--url', url));
-  if (!first) throw new Error('--url is missing. Say where to send requests.');
+  const urls = (values.url ?? []).map((url) => readUrl('--url', url));
+  if (urls.length === 0 && !values.ready)
+    throw new Error('--url is missing. Say where to send requests, or for a worker give --ready.');
+  const forTraffic = TRAFFIC_OPTIONS.find((name) => values[name] !== undefined);
+  if (urls.length === 0 && forTraffic)
+    throw new Error(
+      `--${forTraffic} is for requests, and there is no --url. Give one, or remove it.`,
+    );
 
   const lagMs = readFiniteMs('drill', '--lag-ms', values['lag-ms']) ?? 0;
   const windowMs = readFiniteMs('drill', '--window-ms', values['window-ms']) ?? 30_000;
@@ -100,8 +113,9 @@ export function parseArguments(argv: string[]): Drill | 'help' {
   }
   return {
     command,
-    urls: [first, ...others],
-    ready: readReady(ready, first),
+    urls,
+    ready: readReady(ready, urls[0]),
+    allow: (values.allow ?? []).flatMap((list) => list.split(',')).flatMap(readMethod),
     signal: readSignal(values.signal ?? 'SIGTERM'),
     ...{ method, headers, body, rate, lagMs, windowMs, json },
   };
@@ -122,12 +136,28 @@ function readUrl(option: string, given: string): URL {
 }
 
 /** A bare path is taken as one of the first URL's server. */
-function readReady(ready: string | undefined, base: URL): string | undefined {
+function readReady(ready: string | undefined, base: URL | undefined): string | undefined {
   if (!ready) return undefined;
-  if (/^\/\S*$/.test(ready)) return readUrl('--ready', base.origin + ready).href;
+  if (/^\/\S*$/.test(ready)) {
+    if (base) return readUrl('--ready', base.origin + ready).href;
+    throw new Error(`--ready (${ready}) is a path, and there is no --url. Give the whole URL.`);
+  }
   return /^\s*(https?:\/\/|localhost:\d|127\.[\d.]+:\d)/i.test(ready)
     ? readUrl('--ready', ready).href
     : ready;
+}
+
+/** Also as it is written in code or in a stack, such as `Mailer#send` or `Mailer.send()`. */
+function readMethod(given: string): string[] {
+  const name = given
+    .trim()
+    .replace(/\(\)$/, '')
+    .replace(/#|\.prototype\./, '.');
+  if (name === '' || /^[\p{ID_Continue}$]+\.[\p{ID_Continue}$]+$/u.test(name))
+    return name ? [name] : [];
+  throw new Error(
+    `--allow (${given}) is not a method. Write it as Class.method, as in Mailer.send.`,
+  );
 }
 
 function readHeader(header: string): [string, string] {

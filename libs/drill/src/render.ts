@@ -1,5 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
-import { isSuccess, RACE_MS, type Verdict } from './verdict.js';
+import { isSuccess, RACE_MS } from './judge-requests.js';
+import type { Verdict } from './verdict.js';
 
 const BAR_WIDTH = 24;
 const LINE_WIDTH = 78;
@@ -10,19 +11,19 @@ type Paint = (colour: keyof typeof COLOURS, text: string) => string;
 export function render(verdict: Verdict, hasColour: boolean): string {
   const paint: Paint = (colour, text) =>
     hasColour ? `\x1b[${COLOURS[colour]}m${text}\x1b[0m` : text;
-  const { exit, windowMs, pass, failures, notes } = verdict;
+  const { exit, windowMs, pass, checked, failures, notes } = verdict;
   const share = Math.round((100 * exit.durationMs) / windowMs);
+  const answers = requests(verdict, paint);
   return [
     `Timeline from ${verdict.signal}`,
     ...timeline(verdict, paint),
     '',
-    'Requests',
-    ...requests(verdict, paint),
-    '',
+    ...(answers.length > 0 ? ['Requests', ...answers, ''] : []),
     `Ended with ${exit.signal ?? `code ${exit.code}`} after ${exit.durationMs} ms`,
     `Used ${share}% of the ${windowMs} ms window`,
     '',
-    pass ? `${paint('good', 'PASS')}  Nothing was lost.` : paint('bad', 'FAIL'),
+    pass ? paint('good', 'PASS') : paint('bad', 'FAIL'),
+    ...wrap(`Checked ${new Intl.ListFormat('en-GB').format(checked)}.`, '  '),
     ...notes.flatMap((note) => wrap(note, '  ')),
     ...failures.flatMap(({ cause, fix }) => [
       ...wrap(cause, '  - '),

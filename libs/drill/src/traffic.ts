@@ -2,12 +2,13 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { keepAliveAgent, request } from '../../testing/src/request.js';
 import type { Drill } from './arguments.js';
+import { GRAPHQL_ERRORS, hasErrors, isGraphql } from './graphql.js';
 
 export interface Sent {
   /** On `performance.now()`. */
   sentAt: number;
   endedAt: number;
-  /** A status, or an error's code. */
+  /** A status, an error's code, or `GRAPHQL_ERRORS`. */
   outcome: number | string;
 }
 
@@ -20,12 +21,16 @@ export class Traffic {
 
   constructor(private readonly drill: Drill) {
     setMaxListeners(0, this.over.signal);
-    this.targets = drill.urls.map((url) => ({ url, agent: keepAliveAgent(url) }));
+    this.targets = drill.urls.map((url) => ({
+      url,
+      agent: keepAliveAgent(url),
+      readsBody: isGraphql(url, drill),
+    }));
   }
 
   async sendFor(ms: number): Promise<void> {
     const startedAt = performance.now();
-    for (let due = 0; due < ms; due += 1_000 / this.drill.rate) {
+    for (let due = 0; due < ms && this.targets.length > 0; due += 1_000 / this.drill.rate) {
       const waitMs = startedAt + due - performance.now();
       if (waitMs > 0) await sleep(waitMs);
       // A busy machine must not stretch the lag that was asked for.
@@ -44,16 +49,20 @@ export class Traffic {
   }
 
   private sendOne(): void {
-    const { url, agent } = this.targets[
+    const { url, agent, readsBody } = this.targets[
       this.requests.length % this.targets.length
     ] as Traffic['targets'][0];
     const { method, headers, body } = this.drill;
     const sentAt = performance.now();
-    const answer = request(url, { agent, method, headers, body, signal: this.over.signal });
+    const chunks: Buffer[] = [];
+    const onData = (chunk: Buffer): void => void (readsBody && chunks.push(chunk));
+    const answer = request(url, { agent, method, headers, body, onData, signal: this.over.signal });
     this.requests.push(
-      answer.then(
-        (outcome) => void this.sent.push({ sentAt, endedAt: performance.now(), outcome }),
-      ),
+      answer.then((status) => {
+        const hasFailed = status === 200 && hasErrors(String(Buffer.concat(chunks)));
+        const outcome = hasFailed ? GRAPHQL_ERRORS : status;
+        this.sent.push({ sentAt, endedAt: performance.now(), outcome });
+      }),
     );
   }
 }

@@ -1,14 +1,20 @@
 import { judge } from './verdict';
 
-const DRILL = { signal: 'SIGTERM', lagMs: 1_000, windowMs: 30_000 };
+const DRILL = {
+  signal: 'SIGTERM',
+  lagMs: 1_000,
+  windowMs: 30_000,
+  urls: [new URL('http://localhost')],
+  allow: [],
+};
+const BARE = { pid: 2, wasKilled: false, hadChildren: false, apps: [], calledWhenIdle: [] };
 const EXIT = { code: 0, signal: null, durationMs: 10, output: '', survivors: [] };
 
 function kinds(requests: [sentAt: number, outcome: number | string][], exit = {}) {
   const sent = requests.map(([sentAt, outcome]) => ({ sentAt, endedAt: sentAt + 20, outcome }));
   const observed = {
+    ...BARE,
     exit: { ...EXIT, ...exit },
-    wasKilled: false,
-    hadChildren: false,
     requests: sent,
   };
   return judge(DRILL, observed).failures.map(({ kind }) => kind);
@@ -34,6 +40,16 @@ it.each([
   [[[949, 503]], {}, ['late-traffic']],
   [[[990, 500]], {}, ['cut-requests']],
   [[[-10, 'ECONNRESET']], {}, ['cut-requests']],
+  [[[990, 'ECONNRESET']], {}, ['late-traffic']],
+  [[[990, 'ECONNRESET']], { report: { ok: true, http: {}, phases: [] } }, []],
+  [
+    [
+      [-500, 'GraphQL errors'],
+      [500, 'GraphQL errors'],
+    ],
+    {},
+    ['bad-answers'],
+  ],
   [
     [
       [-500, 404],
@@ -51,10 +67,15 @@ it.each([
 });
 
 it.each([
-  [-1, 1],
-  [1, 0],
-])('says when a pass proves little (last answer at %d ms)', (endedAt, notes) => {
+  [-1, true],
+  [1, false],
+])('says when a pass proves little (last answer at %d ms)', (endedAt, provesLittle) => {
   const requests = [{ sentAt: -20, endedAt, outcome: 200 }];
-  const verdict = judge(DRILL, { exit: EXIT, wasKilled: false, hadChildren: false, requests });
-  expect([verdict.pass, verdict.notes.length]).toEqual([true, notes]);
+  const verdict = judge(DRILL, { ...BARE, exit: EXIT, requests });
+  expect([verdict.pass, verdict.notes.join().includes('proves little')]).toEqual([
+    true,
+    provesLittle,
+  ]);
+  expect(verdict.checked).toEqual(['the answers to 1 request', 'the exit']);
+  expect(verdict.notes.at(-1)).toContain('were not checked');
 });

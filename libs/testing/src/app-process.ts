@@ -8,8 +8,10 @@ import { join, resolve } from 'node:path';
 import { performance } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
+import type { JournalEntry } from '../../shutdown/src/contract/journal.js';
 import type { ShutdownReport } from '../../shutdown/src/engine/report.js';
 import { Descendants } from './descendants.js';
+import { cutCalls, readJournal } from './journal.js';
 
 /** How an app ended. */
 export interface AppExit {
@@ -24,11 +26,17 @@ export interface AppExit {
   report?: ShutdownReport;
   /** The pids of descendants that outlived it. They have been killed since. */
   survivors: number[];
+  /**
+   * With `audit`, the providers' `async` methods whose calls the shutdown cut, as `Class.method`.
+   * A call that began during the boot does not count. Missing if the app did not finish a drain.
+   */
+  cut?: string[];
 }
 
 export interface SpawnOptions {
   cwd?: string;
   env?: Record<string, string | undefined>;
+  audit?: boolean;
 }
 
 /** A child that was told to end just before its parent did needs a moment to go. */
@@ -42,6 +50,7 @@ export class AppProcess {
   private readonly startedAt = performance.now();
   private readonly changes = new EventEmitter().setMaxListeners(0);
   private exit?: AppExit;
+  private lastApps?: JournalEntry[];
   readonly descendants: Descendants;
   /** Resolves once the process and its descendants are gone, and its output is whole. */
   private readonly ended: Promise<AppExit>;
@@ -51,6 +60,7 @@ export class AppProcess {
     readonly pid: number,
     marker: string,
     report: { file: string; isOurs: boolean },
+    private readonly journal: string | undefined,
   ) {
     this.descendants = new Descendants(pid, marker);
     child.unref();
@@ -74,14 +84,22 @@ export class AppProcess {
     const marker = `NESTJS_DRAIN_RUN_${randomUUID().replaceAll('-', '')}`;
     const given = options.env?.SHUTDOWN_REPORT_FILE;
     const reportFile = given ? resolve(options.cwd ?? '', given) : join(tmpdir(), `${marker}.json`);
+    const journal = options.audit ? join(tmpdir(), `${marker}.jsonl`) : undefined;
+    const own = { SHUTDOWN_REPORT_FILE: reportFile, NESTJS_DRAIN_JOURNAL: journal, [marker]: '1' };
     const child = spawn(file, args, {
       cwd: options.cwd,
-      env: { ...process.env, ...options.env, SHUTDOWN_REPORT_FILE: reportFile, [marker]: '1' },
+      env: { ...process.env, ...options.env, ...own },
       detached: true,
       stdio: ['ignore', 'pipe', 'pipe'],
     });
     if (child.pid !== undefined) {
-      return new AppProcess(child, child.pid, marker, { file: reportFile, isOurs: !given });
+      return new AppProcess(
+        child,
+        child.pid,
+        marker,
+        { file: reportFile, isOurs: !given },
+        journal,
+      );
     }
     const [error] = (await once(child, 'error')) as [Error];
     throw new Error(
@@ -91,6 +109,11 @@ export class AppProcess {
 
   get output(): string {
     return stripVTControlCharacters(this.text);
+  }
+
+  /** With `audit`, what each app with `ShutdownModule` has said of itself. */
+  get apps(): JournalEntry[] {
+    return this.lastApps ?? (this.journal ? readJournal(this.journal) : []);
   }
 
   get hasEnded(): boolean {
@@ -155,7 +178,17 @@ export class AppProcess {
     if (isOurs) rmSync(file, { force: true });
     // A kill can cut the file short, before its newline.
     const report = json.endsWith('\n') ? (JSON.parse(json) as ShutdownReport) : undefined;
-    this.exit = { code, signal, durationMs, output: this.output, report, survivors };
+    const cut = cutCalls((this.lastApps = this.apps));
+    if (this.journal) rmSync(this.journal, { force: true });
+    this.exit = {
+      code,
+      signal,
+      durationMs,
+      output: this.output,
+      report,
+      survivors,
+      ...(cut && { cut }),
+    };
     this.changes.emit('change');
     return this.exit;
   }

@@ -7,6 +7,8 @@ export interface RequestOptions {
   headers?: Record<string, string>;
   body?: string;
   signal?: AbortSignal;
+  /** Is given each part of the answer's body. */
+  onData?: (chunk: Buffer) => void;
 }
 
 /** The app under test is local, and its certificate is rarely made out to a loopback address. */
@@ -17,7 +19,10 @@ export function keepAliveAgent(url: URL): http.Agent {
 }
 
 /** Resolves to the status once the whole body has come, or else to the error's code. No retries. */
-export function request(url: URL, { body, ...options }: RequestOptions): Promise<number | string> {
+export function request(
+  url: URL,
+  { body, onData = () => undefined, ...options }: RequestOptions,
+): Promise<number | string> {
   return new Promise((resolve) => {
     const fail = (error: NodeJS.ErrnoException): void => resolve(error.code ?? error.message);
     (url.protocol === 'https:' ? https : http)
@@ -25,7 +30,7 @@ export function request(url: URL, { body, ...options }: RequestOptions): Promise
         response
           .on('error', fail)
           .on('end', () => resolve(response.statusCode ?? 0))
-          .resume();
+          .on('data', onData);
       })
       .on('error', fail)
       .end(body);

@@ -36,6 +36,8 @@ export async function startApp(
     cwd?: string;
     /** Added to this process's environment. */
     env?: Record<string, string | undefined>;
+    /** Watches the providers' `async` methods, without waiting for them, for `AppExit.cut`. */
+    audit?: boolean;
   },
 ): Promise<RunningApp> {
   if (!(options as Partial<typeof options> | undefined)?.ready) {

@@ -40,4 +40,5 @@ export const INTEGRATIONS: readonly Integration[] = [
 export const BUILT_IN_NAMES = [
   ...SERVERS.flatMap(({ names }) => names),
   ...INTEGRATIONS.map(({ name }) => name),
+  'outgoing',
 ].sort();

@@ -17,6 +17,9 @@ import type { Container } from '../nest/container.js';
 import { NestHooks } from '../nest/hooks.js';
 import { resolveSettings } from '../options/settings.js';
 import { ending } from '../process/ending.js';
+import { swallowedSignal } from '../process/hazards.js';
+import { Journal } from '../process/journal.js';
+import { Outgoing } from '../process/outgoing.js';
 import { Ports } from '../process/ports.js';
 import { ProcessMember, type Drainable } from '../process/process-member.js';
 import { withdrawReport } from '../process/report-file.js';
@@ -25,6 +28,7 @@ import type { ServerHooks, WorkKind } from '../servers/server.js';
 import { clock, nextTurn } from '../support/clock.js';
 import { log } from '../support/log.js';
 import { Patches } from '../support/patches.js';
+import { Audit } from './audit.js';
 import { INTEGRATIONS, SERVERS } from './built-ins.js';
 import { Integrations, type IntegrationHost } from './integrations.js';
 import { trackedCalls } from './tracked-calls.js';
@@ -45,9 +49,13 @@ export class Coordinator implements IntegrationHost, Drainable {
   readonly process = new ProcessMember(this);
   readonly runner = new Runner(clock, (outcome) => this.onFault(outcome));
   readonly work = new RunningWork((drain) => this.add(drain));
+  readonly outgoing = new Outgoing();
+  readonly journal = new Journal();
+  readonly audit = this.journal.isOn ? new Audit(this) : undefined;
   readonly sinks = new Sinks(
     (drain) => this.add(drain),
     () => (this.run as ShutdownRun).report(),
+    this.outgoing,
   );
   readonly hooks: NestHooks;
   readonly servers: readonly ServerHooks[];
@@ -193,7 +201,10 @@ export class Coordinator implements IntegrationHost, Drainable {
     this.apps.push(app);
     this.hooks.addApp(takeOverShutdown(app, (signal) => this.close(signal), isConnected));
     this.boot.follow(app, this.patches);
-    onSignalsEnabled(app, this.patches, (signals) => this.process.enableSignals(signals));
+    onSignalsEnabled(app, this.patches, (signals, listen) => {
+      this.process.enableSignals(signals, listen);
+      this.journal.note({ hearsSignals: true });
+    });
     for (const server of this.servers) this.integrations.guard('server', () => server.onApp?.(app));
   }
 
@@ -212,14 +223,23 @@ export class Coordinator implements IntegrationHost, Drainable {
   }
 
   private onInitEnd(booted: boolean): void {
-    this.process.initEnded(booted && !this.apps.some(isRepl));
+    this.process.initEnded(booted && !this.apps.some(isRepl), () => this.warnOfHazards());
     if (!booted || this.isStopping) return;
     this.setUp.rescan();
     this.integrations.isBooting = false;
+    // What began during the boot may last as long as the app, as a stream of feature flags does.
+    if (!this.disabled.has('outgoing')) this.outgoing.watch(this.patches);
+    this.journal.note({ isBooted: true });
     withdrawReport(this.settings.reportFile);
     const delayMs = this.watchMode.isOn() ? 0 : this.settings.delayMs;
     const seesWork = this.integrations.bringWork || this.servers.some((one) => one.bringsWork());
     log.info(describePlan(this.runner, { ...this.settings, delayMs }, seesWork));
+  }
+
+  private warnOfHazards(): void {
+    const warning = this.watchMode.isOn('SIGUSR2') ? undefined : swallowedSignal(process.env);
+    if (warning) log.warn(warning);
+    this.setUp.tellServers('warn');
   }
 
   private awaitInit(): void {

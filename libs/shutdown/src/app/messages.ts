@@ -6,6 +6,7 @@ import type { Runner } from '../engine/runner.js';
 import { isMinified } from '../nest/apps.js';
 import { secondsHint } from '../options/checks.js';
 import type { Settings } from '../options/settings.js';
+import { shortWindow } from '../process/hazards.js';
 
 function seconds(ms: number): string {
   return `${Number((ms / 1_000).toFixed(2))} s`;
@@ -56,7 +57,8 @@ export function describePlan(runner: Runner, settings: Settings, seesWork: boole
 }
 
 /** Settings that work, but likely not as they were meant to. */
-export function bootWarnings({ delayMs, streamGraceMs, phaseTimeouts }: Settings): string[] {
+export function bootWarnings(settings: Settings): string[] {
+  const { delayMs, streamGraceMs, phaseTimeouts } = settings;
   const phases = Object.entries(phaseTimeouts).map(
     ([name, ms]) => [`phases.${name}.timeoutMs`, ms] as const,
   );
@@ -66,7 +68,7 @@ export function bootWarnings({ delayMs, streamGraceMs, phaseTimeouts }: Settings
   const minified =
     "This bundle's classes are renamed, so logs will name them wrongly, and BullMQ's and Sentry's " +
     'errors may be misread. Turn on keepNames (esbuild) or keep_classnames and keep_fnames (terser).';
-  return isMinified() ? [...hints, minified] : hints;
+  return hints.concat(isMinified() ? minified : [], shortWindow(settings, process.env) ?? []);
 }
 
 export function describeRunning(running: readonly Drain[]): string {
@@ -90,11 +92,8 @@ export function describeFault({ name, durationMs, error, pending }: DrainReport)
 }
 
 /** `delayMs` is undefined when this shutdown could not have had one. */
-export function describeEnd(
-  report: ShutdownReport,
-  delayMs: number | undefined,
-  unfinished: DrainReport['pending'],
-): string {
+export function describeEnd(report: ShutdownReport, delayMs: number | undefined): string {
+  const { unfinished } = report;
   const drains = report.phases.flatMap((phase) => phase.drains);
   const faults = drains.filter(({ status }) => status !== 'done');
   const named = describePending(faults.map(({ name, status }) => `${name} ${status}`));
@@ -103,7 +102,7 @@ export function describeEnd(
     : `Shutdown incomplete after ${seconds(report.durationMs)}: ` +
       `${faults.length} of ${drains.length} drains did not finish${listPending(named)}.`;
   const summary = unfinished
-    ? `${outcome} Work that was never idle is still running${listPending(unfinished)}.`
+    ? `${outcome} Work that nothing awaits is still running${listPending(unfinished)}.`
     : outcome;
 
   const { refused = 0, lastRequestAfterMs: lastMs = null } = report.http ?? {};

@@ -2,10 +2,12 @@ import type { Integration } from '../contract/integration.js';
 import type { Provider } from '../nest/container.js';
 import type { ServerHooks } from '../servers/server.js';
 import { log } from '../support/log.js';
+import type { Audit } from './audit.js';
 import { INTEGRATIONS } from './built-ins.js';
 import { addDecoratedDrains } from './decorated-drains.js';
 import type { IntegrationHost, Integrations } from './integrations.js';
 import { bootWarnings } from './messages.js';
+import { trackProviders } from './provider-calls.js';
 import type { RunningWork } from './running-work.js';
 import { trackedCalls } from './tracked-calls.js';
 
@@ -13,11 +15,13 @@ interface Host extends IntegrationHost {
   readonly integrations: Integrations;
   readonly servers: readonly ServerHooks[];
   readonly work: RunningWork;
+  readonly audit?: Audit;
 }
 
 /** Shows an app's providers to the servers, the integrations and the decorators, as they appear. */
 export class SetUp {
   private isDone = false;
+  private trackCalls?: ReturnType<typeof trackProviders>;
 
   constructor(
     private readonly host: Host,
@@ -31,6 +35,8 @@ export class SetUp {
     this.isDone = true;
     const { integrations, servers, settings, disabled, container, patches } = this.host;
     bootWarnings(settings).forEach(log.warn);
+    if (settings.trackProviders)
+      this.trackCalls = trackProviders(this.host, settings.trackProviders.except);
     const providers = integrations.scan();
     for (const server of servers)
       integrations.setUp({ name: 'server', setup: (context) => server.setup?.(context) });
@@ -61,7 +67,7 @@ export class SetUp {
     this.rescan();
   }
 
-  tellServers(moment: 'stop' | 'beforeDispose'): void {
+  tellServers(moment: 'warn' | 'stop' | 'beforeDispose'): void {
     const { integrations, servers } = this.host;
     for (const server of servers) integrations.guard('server', () => server[moment]?.());
   }
@@ -69,6 +75,11 @@ export class SetUp {
   private addDrainsOf(provider: Provider): void {
     const { host } = this;
     trackedCalls.assign(provider.instance, host.work.tracked);
-    addDecoratedDrains(provider, host.integrations.owners.has(provider.instance), host);
+    const ownsWork = host.integrations.owners.has(provider.instance);
+    addDecoratedDrains(provider, ownsWork, host);
+    // Its calls are the jobs themselves.
+    if (provider.token === 'ResumableJobs') return;
+    this.trackCalls?.(provider, ownsWork);
+    host.audit?.watch(provider);
   }
 }

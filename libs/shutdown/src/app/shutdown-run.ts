@@ -4,10 +4,13 @@ import { describeError, describePending, redact, type ShutdownReport } from '../
 import type { Runner } from '../engine/runner.js';
 import type { Settings } from '../options/settings.js';
 import { ending, finalCap } from '../process/ending.js';
+import type { Journal } from '../process/journal.js';
+import type { Outgoing } from '../process/outgoing.js';
 import { withdrawReport, writeReport } from '../process/report-file.js';
 import type { ServerHooks } from '../servers/server.js';
 import { clock, sleep } from '../support/clock.js';
 import { log } from '../support/log.js';
+import type { Audit } from './audit.js';
 import { describeEnd, describeProgress, describeRunning } from './messages.js';
 import type { Integrations } from './integrations.js';
 import type { RunningWork } from './running-work.js';
@@ -20,11 +23,15 @@ interface Parts {
   readonly sinks: Sinks;
   readonly integrations: Pick<Integrations, 'lastCloses'>;
   readonly servers: readonly ServerHooks[];
+  readonly outgoing: Outgoing;
+  readonly journal: Journal;
+  readonly audit?: Audit;
 }
 
 const PROGRESS_EVERY_MS = 3_000;
 const AFTER_STEPS_CAP_MS = 1_000;
 const ON_REPORT_CAP_MS = 5_000;
+const OUTGOING_CAP_MS = 2_000;
 
 /** One shutdown of one app, from the delay to the report. */
 export class ShutdownRun {
@@ -33,6 +40,7 @@ export class ShutdownRun {
   /** Set once stores are closed under code that never asked for it. Its errors are then our doing. */
   expectsErrors = false;
   private cancelProgress?: () => void;
+  private areStepsOver = false;
   private isOver = false;
 
   private readonly settings: Settings;
@@ -53,10 +61,13 @@ export class ShutdownRun {
     const serving = delayMs ? `, still serving for ${delayMs} ms` : '';
     log.info(`Shutting down (${this.reason})${serving}`);
     withdrawReport(this.settings.reportFile);
+    this.parts.journal.note({ isDraining: true });
+    this.awaitOutgoing();
     work.setDeadline(this.runner.deadlineMs(timing) - (clock.now() - this.startedAt));
     this.logProgress();
     if (delayMs) await sleep(delayMs);
     await this.runner.run(timing, this.startedAt);
+    this.areStepsOver = true;
 
     for (const drain of sinks.afterSteps()) await this.runLast(drain, AFTER_STEPS_CAP_MS);
     const { onReport } = this.settings;
@@ -71,10 +82,7 @@ export class ShutdownRun {
     await Promise.all(unclosed.map((drain) => this.runLast(drain, Infinity)));
 
     const report = this.end();
-    const unfinished = describePending(work.unreported());
-    log[!report.ok ? 'error' : unfinished ? 'warn' : 'info'](
-      describeEnd(report, delayMs, unfinished),
-    );
+    log[!report.ok ? 'error' : report.unfinished ? 'warn' : 'info'](describeEnd(report, delayMs));
     return report;
   }
 
@@ -106,9 +114,33 @@ export class ShutdownRun {
     this.end();
   }
 
+  private get outgoingSince(): number {
+    // After `app.close()` the process goes on, and so does what it has sent out.
+    return ending.done ? this.startedAt - this.settings.graceMs : Infinity;
+  }
+
+  /** After the hooks, which may end some of it, and before the stores close. Running out of time is no fault. */
+  private awaitOutgoing(): void {
+    this.runner.add({
+      name: 'outgoing work',
+      priority: Phase.Connections,
+      turn: Turn.Before,
+      quiet: true,
+      onlyWaits: true,
+      run: ({ budgetMs }) =>
+        this.parts.outgoing.settle(this.outgoingSince, Math.min(OUTGOING_CAP_MS, budgetMs)),
+    });
+  }
+
+  private unfinished(): string[] {
+    const { work, outgoing } = this.parts;
+    return this.areStepsOver ? [...work.unreported(), ...outgoing.running(this.outgoingSince)] : [];
+  }
+
   /** Also holds the event loop, which no budget timer does when `graceMs` is `Infinity`. */
   private logProgress(): void {
     this.cancelProgress = clock.after(PROGRESS_EVERY_MS, () => {
+      this.parts.journal.note({ waitingFor: describeRunning(this.runner.running) });
       log.info(describeProgress(this.runner.running, clock.now() - this.startedAt));
       this.logProgress();
     });
@@ -125,14 +157,15 @@ export class ShutdownRun {
     this.isOver = true;
     this.cancelProgress?.();
     const { reportFile } = this.settings;
-    const report = this.report();
+    let report = this.report();
     try {
       if (reportFile) writeReport(reportFile, report);
-      return report;
     } catch (error) {
       this.recordError('reportFile', error);
-      return this.report();
+      report = this.report();
     }
+    this.parts.journal.note({ report, audit: this.parts.audit?.result(this.unfinished()) });
+    return report;
   }
 
   report(): ShutdownReport {
@@ -144,6 +177,8 @@ export class ShutdownRun {
       durationMs: Math.round(clock.now() - this.startedAt),
       phases,
     };
+    const unfinished = describePending(this.unfinished());
+    if (unfinished) report.unfinished = unfinished;
     for (const server of this.parts.servers) server.annotate?.(report);
     return report;
   }

@@ -2,6 +2,7 @@ import type { Sink } from '../contract/built-in.js';
 import { Turn, type Drain } from '../engine/drain.js';
 import { Phase } from '../engine/phase.js';
 import type { ShutdownReport } from '../engine/report.js';
+import type { Outgoing } from '../process/outgoing.js';
 
 const FLUSH_CAP_MS = 5_000;
 
@@ -16,6 +17,7 @@ export class Sinks {
   constructor(
     private readonly addDrain: (drain: Drain) => void,
     private readonly report: () => ShutdownReport,
+    private readonly outgoing: Outgoing,
   ) {}
 
   add(sink: Sink): void {
@@ -66,7 +68,7 @@ export class Sinks {
       pending: () => (sink.waitsFor ? [sink.waitsFor] : []),
       run: ({ signal }) => {
         this.unflushed.delete(sink);
-        return sink.flush(signal, this.report());
+        return this.outgoing.ignoreDuring(() => sink.flush(signal, this.report()), signal);
       },
     };
   }

@@ -17,6 +17,11 @@ export interface ShutdownReport {
   };
   /** The phases in which something ran, in order. */
   phases: PhaseReport[];
+  /**
+   * What still ran at the end that no drain owned: outgoing requests, child processes and pollers.
+   * It does not change `ok`, since it may be harmless. `items` holds the first 20.
+   */
+  unfinished?: { count: number; items: string[] };
 }
 
 export interface PhaseReport {

@@ -70,16 +70,17 @@ export function isMinified(): boolean {
   return !NestApplicationContext.name.includes('NestApplicationContext');
 }
 
-/** Calls back with the signals that `enableShutdownHooks()` is given. */
+/** Calls back with the signals that `enableShutdownHooks()` is given, and with what adds Nest's own listeners. */
 export function onSignalsEnabled(
   app: NestApp,
   patches: Patches,
-  callback: (signals: string[]) => void,
+  callback: (signals: string[], listen: () => void) => void,
 ): void {
-  patches.wrap(app, 'listenToShutdownSignals', (listen) => (signals, options) => {
-    listen(signals, options);
-    callback(signals);
-  });
+  patches.wrap(
+    app,
+    'listenToShutdownSignals',
+    (listen) => (signals, options) => callback(signals, () => listen(signals, options)),
+  );
 }
 
 export function isRepl({ appOptions }: NestApp): boolean {

@@ -14,6 +14,8 @@ export interface Provider {
   readonly token: string;
   /** Nest holds only an empty object for such a provider, and calls none of its hooks. */
   readonly requestScoped: boolean;
+  /** Whether Nest built it from a class, and not from a value or a factory. */
+  readonly isOfClass: boolean;
   /** Whether its module was loaded after the boot had begun. */
   readonly isLazy: boolean;
 }
@@ -79,7 +81,8 @@ export class Container {
         if (Object(instance) !== instance || found.has(instance)) return;
         const prototype = prototypeOf(instance, wrapper);
         const token = String(wrapper.name);
-        found.set(instance, { instance, prototype, token, requestScoped, isLazy });
+        const isOfClass = Boolean(wrapper.metatype) && !wrapper.inject;
+        found.set(instance, { instance, prototype, token, requestScoped, isOfClass, isLazy });
       };
       const addInstances = (wrapper: Wrapper): void => {
         const requestScoped = !wrapper.isDependencyTreeStatic();

@@ -38,6 +38,7 @@ async function onlyWarn(name: string, hook: () => unknown): Promise<void> {
  */
 export class NestHooks {
   isRunning = false;
+  haveBegun = false;
   private readonly chains: NestChain[] = [];
   private readonly claimed = new Map<object, Set<string>>();
 
@@ -72,7 +73,7 @@ export class NestHooks {
     const callLazy = async (hook: string, ...args: [string?]): Promise<void> => {
       for (const hooks of lazy) await hooks[hook]?.(...args);
     };
-    this.isRunning = true;
+    this.isRunning = this.haveBegun = true;
     try {
       for (const provider of this.container.providers()) {
         if (provider.requestScoped) continue;

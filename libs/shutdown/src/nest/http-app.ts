@@ -46,6 +46,7 @@ export interface HttpApp {
   readonly adapter: HttpAdapter;
   readonly options: NestApp['appOptions'];
   globalPrefix(): string;
+  isHybrid(): boolean;
   /** Returns a function that gives a handler's controller method, or something with its metadata, while it is registered. */
   followRoutes(patches: Patches): (handler: AnyFunction) => AnyFunction;
   /** Replaces each exception filter's function. Nest calls one, and does not wait for it. */
@@ -59,6 +60,7 @@ export function asHttpApp(given: NestApp): HttpApp | undefined {
     adapter: app.httpAdapter,
     options: app.appOptions,
     globalPrefix: () => app.config.getGlobalPrefix(),
+    isHybrid: () => Boolean(app.getMicroservices?.().length),
     followRoutes(patches) {
       let current: AnyFunction | undefined;
       patches.wrap(app, 'registerRouter', (registerRouter) => () => {

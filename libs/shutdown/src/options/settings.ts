@@ -14,6 +14,7 @@ const OPTIONS = [
   'readinessPath',
   'exemptPaths',
   'shutdownOnUncaught',
+  'trackProviders',
   'pidFile',
   'onReport',
   'reportFile',
@@ -27,6 +28,7 @@ export interface Settings extends Timing, Pick<ShutdownOptions, 'shutdownOnUncau
   readonly streamGraceMs: number;
   readonly readinessPath?: string;
   readonly exemptPaths: readonly string[];
+  readonly trackProviders?: { except: readonly object[] };
   readonly pidFile?: string;
   readonly reportFile?: string;
 }
@@ -57,9 +59,24 @@ export function resolveSettings(given: unknown, env: NodeJS.ProcessEnv): Setting
     exemptPaths: exemptPaths.flatMap((path) => readUrlPath('exemptPaths', path) ?? []),
     shutdownOnUncaught: shutdownOnUncaught as Settings['shutdownOnUncaught'],
     onReport: onReport as Settings['onReport'],
+    trackProviders: readTrackProviders(options.trackProviders),
     pidFile: readFile('pidFile', options.pidFile),
     reportFile: readFile('SHUTDOWN_REPORT_FILE', env.SHUTDOWN_REPORT_FILE) ?? reportFile,
   };
+}
+
+function readTrackProviders(given: unknown = false): Settings['trackProviders'] {
+  if (typeof given === 'boolean') return given ? { except: [] } : undefined;
+  if (typeof given !== 'object' || given === null || Array.isArray(given))
+    refuse('trackProviders', given, 'true, false or { except: [SomeClass] }');
+  const { except = [] } = checkKeys(`${WHERE}: trackProviders`, 'option', given, ['except']);
+  if (!Array.isArray(except) || except.some((one) => typeof one !== 'function'))
+    refuse(
+      'trackProviders.except',
+      except,
+      'a list of classes. A circular import leaves one undefined',
+    );
+  return { except: except as object[] };
 }
 
 /** Libraries whose package has another name. */

@@ -39,6 +39,11 @@ export interface ShutdownOptions {
    * also called with the error. Default: false.
    */
   shutdownOnUncaught?: boolean | ((error: unknown) => unknown);
+  /**
+   * Puts `@Tracked()` on every `async` method of every singleton class provider, but for the classes
+   * in `except`. A call that began during the boot is not awaited. Default: false.
+   */
+  trackProviders?: boolean | { except: readonly (abstract new (...args: never[]) => unknown)[] };
   /** Holds this file while running, and refuses a second instance on the host. Default: none. */
   pidFile?: string;
   /** Receives the report after the database has closed. Awaited for 5 s at most. */

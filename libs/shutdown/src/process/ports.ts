@@ -11,7 +11,7 @@ interface Listening {
 /** Node publishes here just before any server binds. */
 const LISTEN_CHANNEL = 'tracing:net.server.listen:asyncStart';
 
-function onListen(callback: (listening: Listening) => void): () => void {
+export function onListen(callback: (listening: Listening) => void): () => void {
   const subscriber = (message: unknown): void => callback(message as Listening);
   subscribe(LISTEN_CHANNEL, subscriber);
   return () => unsubscribe(LISTEN_CHANNEL, subscriber);

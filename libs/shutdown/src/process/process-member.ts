@@ -5,7 +5,7 @@ import type { Patches } from '../support/patches.js';
 import { ending, type Member } from './ending.js';
 import { takePidFile } from './pid-file.js';
 import { prepareFile } from './prepare-file.js';
-import { Signals } from './signals.js';
+import { addKnownListeners, Signals } from './signals.js';
 import { catchUncaught, ignoreBrokenOutput } from './uncaught.js';
 
 /** An app, as far as the process needs to know it. */
@@ -40,7 +40,8 @@ export class ProcessMember implements Member {
     return this.app.run?.killAt ?? 0;
   }
 
-  enableSignals(signals: readonly string[]): void {
+  enableSignals(signals: readonly string[], addNestsListeners: () => void): void {
+    addKnownListeners(addNestsListeners);
     this.signals.enable(signals);
     ending.join(this);
   }
@@ -54,9 +55,9 @@ export class ProcessMember implements Member {
     if (shutdownOnUncaught) this.catchUncaught();
   }
 
-  /** `needsHooks` asks for a warning if `enableShutdownHooks()` does not follow. */
-  initEnded(needsHooks: boolean): void {
-    this.signals.initEnded(needsHooks);
+  /** `needsHooks` asks for a warning if `enableShutdownHooks()` does not follow. If it does, `check` is called. */
+  initEnded(needsHooks: boolean, check: () => void): void {
+    this.signals.initEnded(needsHooks, check);
   }
 
   /** Drains every app of the process, then exits. */

@@ -2,10 +2,12 @@ import cluster from 'node:cluster';
 import { constants } from 'node:os';
 import { setTimeout, clearTimeout } from 'node:timers';
 import { isatty } from 'node:tty';
+import { acrossCopies } from '../support/across-copies.js';
 import { log } from '../support/log.js';
 import { Patches } from '../support/patches.js';
 import { clock, nextTurn } from '../support/clock.js';
 import { ending } from './ending.js';
+import { exitingListener } from './hazards.js';
 
 /** After any other signal, Nest's own ending follows the drain. */
 const EXIT_SIGNALS: readonly string[] = ['SIGTERM', 'SIGINT', 'SIGHUP'];
@@ -15,6 +17,16 @@ const SAME_KEY_PRESS_MS = 1_000;
 const HOOKS_CHECK_AFTER_MS = 1_000;
 
 const beforeInit = new Patches();
+/** The listeners of this package and of Nest. */
+const known = acrossCopies('signal-listeners', () => new WeakSet<object>());
+
+/** Notes the SIGTERM listeners that `add` adds as ones that do not end a drain. */
+export function addKnownListeners(add: () => void): void {
+  const before = process.listeners('SIGTERM');
+  add();
+  for (const listener of process.listeners('SIGTERM'))
+    if (!before.includes(listener)) known.add(listener);
+}
 
 /**
  * The kernel drops a signal that PID 1 has no handler for, so a container that is stopped while
@@ -67,30 +79,38 @@ export class Signals {
     beforeInit.restore();
   }
 
-  initEnded(needsHooks: boolean): void {
+  /** `check` is called a moment later, if the app then still runs and hears signals. */
+  initEnded(needsHooks: boolean, check: () => void): void {
     // A signal that came during synchronous code is dispatched up to two turns later, and is lost
     // if it has no listener by then.
     void nextTurn()
       .then(nextTurn)
       .then(() => ending.done ?? this.duringInit.restore());
     if (!needsHooks || isUnderTestRunner()) return;
-    const check = setTimeout(() => this.warnIfDisabled(), HOOKS_CHECK_AFTER_MS).unref();
-    this.patches.onRestore(() => clearTimeout(check));
+    const timer = setTimeout(() => this.warn(check), HOOKS_CHECK_AFTER_MS).unref();
+    this.patches.onRestore(() => clearTimeout(timer));
   }
 
-  private warnIfDisabled(): void {
-    if (this.enabled.size > 0 || ending.done) return;
-    log.warn(
-      'app.enableShutdownHooks() was not called, so a signal will kill this app without a drain. ' +
-        'Call it in main.ts.',
-    );
+  private warn(check: () => void): void {
+    if (ending.done) return;
+    if (this.enabled.size === 0) {
+      return log.warn(
+        'app.enableShutdownHooks() was not called, so a signal will kill this app without a drain. ' +
+          'Call it in main.ts.',
+      );
+    }
+    const warning = exitingListener(process.listeners('SIGTERM').filter((one) => !known.has(one)));
+    if (warning) log.warn(warning);
+    check();
   }
 
   private listen(signal: string, patches: Patches): void {
-    patches.listen(process, signal, () => {
+    const listener = (): void => {
       if (isCtrlC(signal) && this.isSecondKeyPress()) process.exit(exitCodeOf(signal));
       ending.begin({ reason: signal, signal, exits: EXIT_SIGNALS.includes(signal) });
-    });
+    };
+    known.add(listener);
+    patches.listen(process, signal, listener);
   }
 
   /** With `shutdown_with_message`, pm2 sends this in place of a signal. */

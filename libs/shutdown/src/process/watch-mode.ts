@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { ancestors } from './ancestors.js';
 
 /** Tools that restart an app on every save, by their command line. */
 const WATCHERS = [/\bnest(\.js)? start\b.* (--watch|-w)\b/, /\btsx\S* watch\b/];
@@ -7,17 +7,11 @@ const NODEMON = /\bnodemon\b/;
 
 /** The watcher is the parent, or the parent of the shell that it started the app in. */
 function startCommands(): string[] {
-  const commands = [process.env.npm_lifecycle_script ?? ''];
-  try {
-    const stat = readFileSync(`/proc/${process.ppid}/stat`, 'latin1');
-    const grandparent = stat.slice(stat.lastIndexOf(')')).split(' ')[2];
-    for (const pid of [process.ppid, grandparent]) {
-      commands.push(readFileSync(`/proc/${pid}/cmdline`, 'utf8').replaceAll('\0', ' '));
-    }
-  } catch {
-    // Only Linux shows other processes in this way, and PID 1 has no parent.
-  }
-  return commands;
+  const parents = ancestors().slice(0, 2);
+  return [
+    process.env.npm_lifecycle_script ?? '',
+    ...parents.map(({ command }) => command.join(' ')),
+  ];
 }
 
 /**

@@ -25,6 +25,8 @@ export interface ServerHooks {
   onApp?(app: NestApp): void;
   /** As `Integration.setup`. */
   setup?(context: Context): void;
+  /** A moment after the boot, when `main.ts` has had time to listen. */
+  warn?(): void;
   /** Whether the app uses it. */
   bringsWork(): boolean;
   /** The first instant of the shutdown, but never before `setup`. */

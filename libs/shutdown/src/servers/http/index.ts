@@ -12,6 +12,7 @@ import { EventStreams } from './event-streams.js';
 import { extraServers, forcesClose } from './fastify.js';
 import { trackHandlers } from './handlers.js';
 import { Listener } from './listener.js';
+import { watchOwnServers } from './own-servers.js';
 import { Requests } from './requests.js';
 
 /** On a shared port, how long a kept-alive connection gets to bring its next request. */
@@ -26,6 +27,7 @@ class DrainedHttp {
   private readonly streams = new EventStreams();
   private readonly admission: Admission;
   private readonly listeners: Listener[] = [];
+  private readonly hasUnknownServers: () => boolean;
   private intakeAt = 0;
   /** Whether running requests are cut with Nest's dispose, in place of being awaited. */
   private isForced = false;
@@ -57,6 +59,7 @@ class DrainedHttp {
         done(...result);
       });
     });
+    this.hasUnknownServers = watchOwnServers(adapter, patches, (server) => this.adopt(server));
     this.addDrains();
   }
 
@@ -80,6 +83,17 @@ class DrainedHttp {
           'Remove it: ShutdownModule sends 503 after the delay.',
       );
     }
+  }
+
+  warn(): void {
+    const { delayMs, readinessPath } = this.core.settings;
+    // Beside a microservice, such a server is more likely one for metrics.
+    if (this.isListening || this.app.isHybrid() || !this.hasUnknownServers()) return;
+    if (delayMs === 0 && !readinessPath) return;
+    log.warn(
+      'This app listens on a server of its own that hides its handler, so delayMs, readinessPath and the 503 ' +
+        'do not apply. Use app.listen(), or pass app.getHttpAdapter().getInstance() itself to createServer().',
+    );
   }
 
   stop(): void {
@@ -186,6 +200,7 @@ export const http: Server = {
           log.warn(`readinessPath is not served, since disable has ${app.adapter.getType()}`);
       },
       setup: () => apps.forEach((app) => app.setup()),
+      warn: () => apps.forEach((app) => app.warn()),
       bringsWork: () => apps.length > 0,
       stop: () => apps.forEach((app) => app.stop()),
       listens: () => apps.some((app) => app.isListening),

@@ -1,0 +1,125 @@
+import { Test } from '@nestjs/testing';
+import { Phase, ShutdownModule, ShutdownService } from '../index';
+
+class Queue {
+  isOpen = true;
+  poll() {}
+  async end() {
+    this.isOpen = false;
+  }
+}
+
+async function boot(integrations, providers = []) {
+  const imports = [ShutdownModule.forRoot({ integrations })];
+  const app = await Test.createTestingModule({
+    imports,
+    providers: [Queue, ...providers],
+  }).compile();
+  await app.init().catch(async (error) => {
+    await app.close();
+    throw error;
+  });
+  return app;
+}
+
+const withSetup = (setup) => [{ name: 'mine', setup }];
+const close = () => undefined;
+
+it.each([
+  ['pgBoss', 'Give a list'],
+  [[undefined], 'integrations[0] cannot be undefined'],
+  [[class Mine {}], 'Give an object with a name and a setup function'],
+  [[{ name: 'mine' }], 'the mine integration has no setup function'],
+  [[...withSetup(close), ...withSetup(close)], 'the mine integration is listed twice'],
+  [[{ name: 'BullMQ', setup: close }], 'has the name of a built-in one'],
+  [
+    withSetup(async () => Promise.reject(new Error('late'))),
+    'mine integration failed: setup returned a promise',
+  ],
+  [withSetup(() => JSON.parse('{')), 'the mine integration failed: Expected property name'],
+  [withSetup((context) => context.each({ has: [] }, close)), 'context.each: has cannot be []'],
+  [withSetup((context) => context.each({ is: Queue }, close)), 'unknown member "is"'],
+  [withSetup((context) => context.source({ close })), 'context.source: name cannot be undefined'],
+  [
+    withSetup((context) => context.source({ name: 'a', stopsAt: 'jobs' })),
+    "Give 'signal' or 'intake'",
+  ],
+  [withSetup((context) => context.resource({ name: 'a', phase: 900 })), 'phase cannot be 900'],
+  [
+    withSetup((context) =>
+      context.resource({ name: 'a', phase: 'database', replaces: [[{}, 'end']] }),
+    ),
+    'replaces cannot be',
+  ],
+  [withSetup((context) => context.sink({ name: 'a' })), 'flush cannot be undefined'],
+  [
+    withSetup((context) => context.each({ has: ['poll'] }, (queue) => queue.missing())),
+    /^ShutdownModule: the mine integration failed: queue.missing is not a function$/,
+  ],
+])('a bad integration fails the boot with its name and the cause (%#)', async (given, message) => {
+  await expect(boot(given)).rejects.toThrow(message);
+});
+
+it('refuses integrations that come from the factory', async () => {
+  const imports = [ShutdownModule.forRootAsync({ useFactory: () => ({ integrations: [] }) })];
+  await expect(Test.createTestingModule({ imports }).compile()).rejects.toThrow(
+    'beside useFactory',
+  );
+});
+
+it('stops, awaits, closes and flushes what an integration declares, each at its moment', async () => {
+  const events = [];
+  const note = (event: string) => () => void events.push(event);
+  let work;
+  class Tracker {
+    name = 'tracker';
+    private readonly event = 'flushed';
+    flush() {
+      events.push(this.event);
+    }
+  }
+  const setup = (context) =>
+    context.each({ has: ['poll', 'end'] }, (queue, label) => {
+      events.push(`found ${label}`);
+      work = context.source({ name: 'jobs', stop: note('stopped'), close: note('source closed') });
+      context.source({ name: 'topics', stopsAt: 'intake', stop: note('stopped at Intake') });
+      context.sink(new Tracker());
+      context.resource({
+        name: label,
+        phase: 'database',
+        replaces: [[queue, 'end']],
+        close: () => queue.end().then(note('closed')),
+      });
+    });
+  const hook = {
+    provide: 'hook',
+    inject: [Queue],
+    useFactory: (queue: Queue) => ({
+      onModuleDestroy: () => queue.end().then(() => events.push(`hook, open: ${queue.isOpen}`)),
+    }),
+  };
+  const app = await boot(withSetup(setup), [hook]);
+  const shutdown = app.get(ShutdownService);
+  shutdown.register({ name: 'early', priority: 0 }, note('before Intake'));
+  void work.run({ name: 'a job' }, async (signal: AbortSignal) => {
+    await new Promise((resolve) =>
+      shutdown.register({ name: 'go', priority: Phase.Http }, resolve),
+    );
+    for (let turn = 0; turn < 50; turn++) await new Promise(setImmediate);
+    events.push(`job done, aborted: ${signal.aborted}`);
+  });
+  await app.close();
+
+  expect(events).toEqual([
+    'found Queue',
+    'stopped',
+    'before Intake',
+    'stopped at Intake',
+    'job done, aborted: false',
+    'hook, open: true',
+    'source closed',
+    'flushed',
+    'closed',
+  ]);
+  expect([(await shutdown.finished).ok, app.get(Queue).isOpen]).toEqual([true, false]);
+});

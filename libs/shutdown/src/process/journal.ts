@@ -1,0 +1,25 @@
+import { randomUUID } from 'node:crypto';
+import { appendFileSync } from 'node:fs';
+import type { JournalEntry } from '../contract/journal.js';
+
+/**
+ * Under the drill or the test kit's audit, every process of an app appends what it does to one
+ * file. A report alone cannot show a second process, or a drain that was killed.
+ */
+export class Journal {
+  private readonly file = process.env.NESTJS_DRAIN_JOURNAL;
+  private readonly id = this.file && randomUUID();
+
+  get isOn(): boolean {
+    return Boolean(this.file);
+  }
+
+  note(facts: Omit<JournalEntry, 'id' | 'pid'>): void {
+    if (!this.file) return;
+    try {
+      appendFileSync(this.file, `${JSON.stringify({ id: this.id, pid: process.pid, ...facts })}\n`);
+    } catch {
+      // Its reader has gone, or the app has changed its user. The drill then says what it lacks.
+    }
+  }
+}

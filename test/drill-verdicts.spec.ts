@@ -1,0 +1,90 @@
+// Shutdowns that look clean from outside, and ones that only look bad.
+import { drill } from './support/drill';
+
+const UP = ['--json', '--ready', 'is up'];
+const inShell = (script: string) => (command: string[]) => ['sh', '-c', script, 'sh', ...command];
+
+describe('the drill fails', () => {
+  it.each([
+    ['one worker of a cluster', 'cluster fails', []],
+    ['an app that Nest ends with another signal', 'fails', ['--signal', 'SIGUSR2']],
+  ])('a report that is not ok, from %s', async (_whose, mode, flags) => {
+    const { verdict, kinds } = await drill([...UP, ...flags], { mode });
+    expect([kinds, verdict.report.ok]).toEqual([['drain'], false]);
+    expect(verdict.failures[0].cause).toContain('rows were not written');
+  });
+
+  it('an app that its supervisor kills in mid-drain', async () => {
+    const wrap = inShell(`"$@" & trap 'kill $!; sleep 1; kill -9 $!; wait; exit 0' TERM; wait`);
+    const { verdict } = await drill(UP, { wrap, env: { SHUTDOWN_DELAY_MS: '15000' } });
+    expect(verdict).toMatchObject({
+      exit: { code: 0 },
+      failures: [{ kind: 'killed', fix: expect.stringContaining('supervisor') }],
+    });
+  });
+
+  it('an app with no shutdown handling that resets quick requests', async () => {
+    const { kinds } = await drill([...UP, '--rate', '200'], { mode: 'bare deaf quick' });
+    expect(kinds).toContain('cut-requests');
+  });
+
+  it('mutations that fail with status 200', async () => {
+    const body = ['--body', '{"query":"mutation { pay }"}'];
+    const { verdict } = await drill([...UP, ...body], { mode: 'bare', path: '/graph' });
+    expect(verdict.failures).toContainEqual(
+      expect.objectContaining({
+        kind: 'cut-requests',
+        cause: expect.stringContaining('GraphQL errors'),
+      }),
+    );
+  });
+
+  it('an app that has the module and no hooks, without telling it to import the module', async () => {
+    const { verdict } = await drill(UP, { mode: 'deaf' });
+    expect(verdict.failures).toMatchObject([{ fix: 'Call app.enableShutdownHooks() in main.ts.' }]);
+  });
+});
+
+it('the drill passes a clean drain under a script that exits 143, and names the script', async () => {
+  const wrap = inShell(`"$@" & trap 'kill $!; wait $!; exit 143' TERM; wait`);
+  expect((await drill(UP, { wrap })).verdict).toMatchObject({
+    pass: true,
+    exit: { code: 143 },
+    notes: [expect.stringMatching(/script .* code 143/)],
+  });
+});
+
+describe("the drill's audit", () => {
+  it('fails on a call that a request left behind, and only notes a loop and a poller', async () => {
+    const { verdict } = await drill(['--json'], { mode: 'unawaited loop poller' });
+    expect(verdict).toMatchObject({
+      report: { ok: true },
+      failures: [
+        {
+          kind: 'cut-calls',
+          cause: 'Running calls were cut: Mailer.send.',
+          fix: expect.stringMatching(/@Tracked\(\).*trackProviders/),
+        },
+      ],
+      notes: [
+        expect.stringMatching(/boot.*Mailer.loop/),
+        expect.stringMatching(/no traffic: Mailer.poll/),
+      ],
+    });
+  });
+
+  it('only notes a call that --allow names', async () => {
+    const { verdict } = await drill([...UP, '--allow', 'Mailer.send'], { mode: 'unawaited' });
+    expect(verdict).toMatchObject({ pass: true, notes: [expect.stringContaining('Mailer.send')] });
+  });
+
+  it.each([
+    ['worker unawaited loop', ['cut-calls']],
+    ['worker unawaited loop tracked', []],
+    ['worker poller', ['cut-calls']],
+    ['worker bare', ['no-drain']],
+  ])('judges a %s with no --url: %j', async (mode, expected) => {
+    const { kinds, code } = await drill(UP, { mode });
+    expect([kinds, code]).toEqual([expected, expected.length]);
+  });
+});

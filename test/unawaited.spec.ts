@@ -1,0 +1,156 @@
+import { EventEmitter, once } from 'node:events';
+import { createServer } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expectClean, expectOrder, fixture, said } from './support/apps';
+import { defer } from './support/cleanup';
+import { call } from './support/http';
+
+/** A service that holds its answers until `release()`, and from then on takes a fifth of a second. */
+async function remoteService() {
+  const events = new EventEmitter();
+  const released = once(events, 'release');
+  const server = createServer((_request, response) => {
+    void released.then(() => sleep(200)).then(() => response.end('ok'));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  defer(() => server.close().closeAllConnections());
+  const host = `127.0.0.1:${(server.address() as { port: number }).port}`;
+  return { host, release: () => events.emit('release') };
+}
+
+async function start(config = {}, options = {}) {
+  const remote = await remoteService();
+  const all = { adapter: 'express', remote: `http://${remote.host}`, ...config };
+  return { remote, app: await fixture('unawaited', all, options) };
+}
+
+describe('outgoing work', () => {
+  const KINDS = ['fetch', 'chain', 'http', 'child'];
+
+  async function finishAfterHooks(options: object) {
+    const { app, remote } = await start({ options });
+    await call(`${app.url}/out/${KINDS}`);
+    app.signal();
+    await app.saw('destroy');
+    remote.release();
+    app.open('child');
+    return app.waitForExit();
+  }
+
+  it('is awaited after the hooks, while the stores are open', async () => {
+    const exit = await finishAfterHooks({});
+    expectClean(exit);
+    for (const kind of KINDS) expectOrder(exit, ['destroy', `finished ${kind}`, 'stores']);
+    expect(exit.report).not.toHaveProperty('unfinished');
+  });
+
+  it('is neither awaited nor named when disabled', async () => {
+    const exit = await finishAfterHooks({ disable: ['outgoing'] });
+    expect(said(exit)).not.toContain('finished chain');
+    expect(exit.report).not.toHaveProperty('unfinished');
+  });
+
+  it('is named if it outlasts that, without path, query or arguments, and is no fault', async () => {
+    const { app, remote } = await start({ options: { graceMs: 600_000 } });
+    await call(`${app.url}/out/fetch,http,shell`);
+    const { code, report, output } = await app.stop();
+    expect([code, report.ok]).toEqual([0, true]);
+    expect(report.unfinished.items.sort()).toEqual([
+      `GET ${remote.host}`,
+      `POST ${remote.host}`,
+      'sleep',
+    ]);
+    expect(output).toMatch(/WARN.*Shutdown complete.*still running \(.*POST 127/);
+    expect(output).not.toMatch(/hush|orders/);
+  });
+
+  it('leaves out what began in the boot, and a child that is unreferenced or never started', async () => {
+    const { app } = await start({ fetchesInBoot: true });
+    await call(`${app.url}/out/unreferenced,missing`);
+    expect((await app.stop()).report).not.toHaveProperty('unfinished');
+  });
+
+  it('leaves out idle connections, and an answer that has come but that nobody reads', async () => {
+    const { app, remote } = await start();
+    remote.release();
+    await call(`${app.url}/out/fetch,http,unread`);
+    await Promise.all(['fetch', 'http', 'unread'].map((kind) => app.saw(`finished ${kind}`)));
+    expect((await app.stop()).report).not.toHaveProperty('unfinished');
+  });
+
+  it('leaves out what began more than graceMs before the signal', async () => {
+    const graceMs = 1_500;
+    const { app, remote } = await start({ options: { graceMs } });
+    await call(`${app.url}/out/fetch`);
+    // The age itself is what is tested.
+    await sleep(graceMs + 500);
+    await call(`${app.url}/out/http`);
+    expect((await app.stop()).report.unfinished.items).toEqual([`GET ${remote.host}`]);
+  });
+
+  it('goes on after app.close(), which does not wait for it', async () => {
+    const { app, remote } = await start();
+    await call(`${app.url}/out/http`);
+    app.signal('SIGWINCH');
+    await app.saw('closed');
+    remote.release();
+    const exit = await app.waitForExit();
+    expectOrder(exit, ['closed', 'finished http']);
+    expect(exit.report).not.toHaveProperty('unfinished');
+  });
+});
+
+describe('trackProviders', () => {
+  it('awaits a method before the hooks, and neither a loop from the boot nor a poller', async () => {
+    const options = { trackProviders: true, graceMs: 600_000 };
+    const { app } = await start({ options, polls: true }, { audit: true });
+    await call(`${app.url}/mail/send`);
+    app.signal();
+    await app.waitForOutput(/waiting for .*provider methods \(Mailer.send/);
+    app.open('mail');
+    const exit = await app.waitForExit();
+    expectClean(exit);
+    expectOrder(exit, ['sent', 'destroy']);
+    expect([new Set(exit.report.unfinished.items), exit.cut]).toEqual([
+      new Set(['Poller.poll']),
+      [],
+    ]);
+  });
+
+  it('names a method that overruns', async () => {
+    const { app } = await start({ options: { trackProviders: true, graceMs: 1_500 } });
+    await call(`${app.url}/mail/send`);
+    const exit = await app.stop();
+    expect(exit.code).toBe(1);
+    expect(exit.output).toMatch(/provider methods timed out .*\(Mailer.send\)/);
+  });
+
+  it('leaves out the classes in except', async () => {
+    const { app } = await start({ exceptMailer: true }, { audit: true });
+    await call(`${app.url}/mail/send`);
+    expect(await app.stop()).toMatchObject({ code: 0, cut: ['Mailer.send'] });
+  });
+});
+
+describe("the test kit's audit", () => {
+  const options = { trackProviders: false };
+
+  it('lists calls that ran at the exit or that a hook broke, and waits for none', async () => {
+    const { app } = await start({ options }, { audit: true });
+    await call(`${app.url}/mail/send`);
+    await call(`${app.url}/mail/sendThroughClient`);
+    expect(await app.stop()).toMatchObject({
+      code: 0,
+      cut: ['Mailer.send', 'Mailer.sendThroughClient'],
+    });
+  });
+
+  it.each([
+    ['is off', {}, false, 'SIGTERM'],
+    ['meets no module', { stock: true }, true, 'SIGTERM'],
+    ['is killed', {}, true, 'SIGKILL'],
+  ])('lists nothing, not even an empty list, when it %s', async (_when, config, audit, signal) => {
+    const { app } = await start({ options, ...config }, { audit });
+    expect(await app.stop({ signal })).not.toHaveProperty('cut');
+  });
+});
