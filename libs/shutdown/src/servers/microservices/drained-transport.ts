@@ -21,7 +21,7 @@ export class DrainedTransport {
   readonly policy: TransportPolicy;
   private readonly label: string;
   private readonly work: WorkKind;
-  /** Events that came after the stop. They are awaited once the close has put an end to them. */
+  /** Events that keep coming after the stop. They are awaited once the close has put an end to them. */
   private readonly lateEvents: WorkKind;
   /** Only the close waits for these, so that a frozen broker costs no more than its cap. */
   private readonly replies: WorkKind;
@@ -29,6 +29,7 @@ export class DrainedTransport {
   private stopped?: Promise<unknown>;
   private arrivals = 0;
   private hasWorkedInShutdown = false;
+  private isPastLastDelivery = false;
   private isClosed = false;
 
   constructor(
@@ -99,7 +100,7 @@ export class DrainedTransport {
     self: unknown,
     args: unknown[],
   ): Promise<unknown> {
-    const isLateEvent = isEvent && this.stopped && this.policy.eventsNeedNoConnection;
+    const isLateEvent = isEvent && this.isPastLastDelivery && this.policy.eventsNeedNoConnection;
     const work = isLateEvent ? this.lateEvents : this.work;
     if (this.isClosed && !isLateEvent) this.noteOutlived(unit.name);
     if (this.stopped && !isLateEvent) this.hasWorkedInShutdown = true;
@@ -140,6 +141,7 @@ export class DrainedTransport {
       turn: Turn.BuiltIn,
       run: async (settled, { signal }) => {
         await this.lastDelivery(signal);
+        this.isPastLastDelivery = true;
         await settled();
       },
     });
