@@ -6,7 +6,9 @@ import { NestFactory } from '@nestjs/core';
 const config = JSON.parse(process.argv[2]);
 const drain = config.drain && (await import('nestjs-drain'));
 const root = {
-  imports: drain ? [drain.ShutdownModule.forRoot({ readinessPath: '/readyz' })] : [],
+  imports: drain
+    ? [drain.ShutdownModule.forRoot({ readinessPath: '/readyz', ...config.options })]
+    : [],
   controllers: [],
   providers: [],
 };
@@ -26,6 +28,7 @@ for (let index = 0; index < (config.providers ?? 0); index++) {
   root.providers.push({
     provide: `provider ${index}`,
     useClass: class {
+      async work() {}
       onModuleDestroy() {}
     },
   });
@@ -67,14 +70,26 @@ const app = await NestFactory.create(Root, ...adapter);
 app.enableShutdownHooks();
 await app.listen(0, '127.0.0.1');
 
+async function nanosecondsPerCall(provider, count = 1_000_000) {
+  const startedAt = performance.now();
+  for (let call = 0; call < count; call++) await provider.work();
+  return ((performance.now() - startedAt) * 1e6) / count;
+}
+
 let asked = 0;
-process.on('SIGWINCH', () => {
+process.on('SIGWINCH', async () => {
+  const callNs = config.timesCalls && (await nanosecondsPerCall(app.get('provider 0')));
   if (config.collect) globalThis.gc();
   const { user, system } = process.cpuUsage();
   console.log(
     'answer',
     ++asked,
-    JSON.stringify({ done, cpuS: (user + system) / 1e6, heap: process.memoryUsage().heapUsed }),
+    JSON.stringify({
+      done,
+      callNs,
+      cpuS: (user + system) / 1e6,
+      heap: process.memoryUsage().heapUsed,
+    }),
   );
 });
 console.log(

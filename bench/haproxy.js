@@ -20,7 +20,7 @@ export async function startHaproxy(ports, checkPath) {
     file,
     `global
       maxconn 1000
-      stats socket ${admin}
+      stats socket ${admin} level admin
     defaults
       mode http
       retries 0
@@ -52,6 +52,9 @@ export async function startHaproxy(ports, checkPath) {
       }
       throw new Error(`HAProxy never saw port ${target} come up`);
     },
+    /** Takes a server out, or puts it back, as a platform does when it stops or starts an instance. */
+    setState: (target, state) =>
+      text(connect(admin).end(`set server api/${target} state ${state}\n`)),
     stop: () => proxy.kill().then(() => rmSync(folder, { recursive: true })),
   };
 }

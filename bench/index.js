@@ -1,39 +1,50 @@
 // Runs the benchmarks named as arguments, or all, and prints rows for docs/benchmarks.md.
+import { brokers, messages } from './brokers.js';
+import { chaos } from './chaos/index.js';
 import { drill, reactions } from './reactions.js';
 import { rollingDeploy } from './rolling-deploy.js';
-import { boot, memory, resumable, sockets } from './scale.js';
+import { boot, calls, memory, resumable, sockets } from './scale.js';
 import { throughput } from './throughput.js';
 
 const RESTARTS = 20;
+/** One with no delay or readiness route of its own gets the same notice from the platform. */
+const PRE_STOP = { checkPath: '/livez', preStop: true };
 const CONTENDERS = {
   'nestjs-drain': {},
-  stock: { main: 'dist/apps/api/main.stock.js', checkPath: '/livez' },
-  'stock with Terminus': { main: 'bench/peer.js', env: { PEER: 'terminus' } },
-  'nestjs-graceful-shutdown': { main: 'bench/peer.js', checkPath: '/livez' },
+  'stock, with preStop': { main: 'dist/apps/api/main.stock.js', ...PRE_STOP },
+  Terminus: { main: 'bench/rivals/terminus.js' },
+  'nestjs-graceful-shutdown, with preStop': {
+    main: 'bench/rivals/graceful-shutdown.js',
+    ...PRE_STOP,
+  },
+  'tuned by hand': { main: 'bench/rivals/by-hand.js' },
 };
 
-async function rolling() {
+async function rolling(adapter) {
   const pausesMs = Array.from({ length: RESTARTS }, (_, restart) => 200 + 37 * restart);
-  for (const adapter of ['express', 'fastify']) {
-    for (const [name, contender] of Object.entries(CONTENDERS)) {
-      const env = { ...contender.env, HTTP_ADAPTER: adapter };
-      const counts = await rollingDeploy({
-        ...contender,
-        env,
-        pausesMs,
-        rate: 100,
-        minRequests: 10_000,
-      });
-      console.log(`${name} on ${adapter}: ${JSON.stringify(counts)}`);
-      const { requests, exitsWith0, ...losses } = counts;
-      const isClean =
-        requests >= 10_000 && exitsWith0 === RESTARTS && !Object.values(losses).some(Boolean);
-      if (name === 'nestjs-drain' && !isClean) process.exitCode = 1;
-    }
+  for (const [name, contender] of Object.entries(CONTENDERS)) {
+    const env = { HTTP_ADAPTER: adapter };
+    const counts = await rollingDeploy({
+      ...contender,
+      env,
+      pausesMs,
+      rate: 100,
+      minRequests: 10_000,
+    });
+    console.log(`${name} on ${adapter}: ${JSON.stringify(counts)}`);
+    const { requests, exitsWith0, ...losses } = counts;
+    const isClean =
+      requests >= 10_000 && exitsWith0 === RESTARTS && !Object.values(losses).some(Boolean);
+    if (name === 'nestjs-drain' && !isClean) process.exitCode = 1;
   }
 }
 
-const BENCHMARKS = { rolling, throughput, boot, sockets, memory, resumable, reactions, drill };
+const BENCHMARKS = {
+  rolling: () => rolling('express'),
+  'rolling-fastify': () => rolling('fastify'),
+  ...{ brokers, chaos, throughput, messages, calls, boot },
+  ...{ sockets, memory, resumable, reactions, drill },
+};
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
 const unknown = chosen.find((name) => !(name in BENCHMARKS));
 if (unknown)

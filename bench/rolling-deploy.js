@@ -13,8 +13,12 @@ const SOCKETS = 10;
 const MAX_REQUESTS = 100_000;
 /** Long enough for BullMQ's stall check to recover a job that was cut. */
 const SETTLE_MS = 100_000;
+const DELAY_MS = 1_500;
+/** For the jobs that each instance adds, so that one run shows both kinds. */
+const ATTEMPTS = ['1', '3'];
 const SETTINGS = {
-  SHUTDOWN_DELAY_MS: '1500',
+  SHUTDOWN_DELAY_MS: String(DELAY_MS),
+  MAIL_MS: '100',
   PAYMENT_MS: '50',
   MODEL_MS: '100',
   REQUESTS_PER_MINUTE: '1000000',
@@ -59,28 +63,36 @@ async function waitFor(isDone) {
 /** Each order must end as exactly one notice, by way of two jobs that each ran once. */
 async function countJobs({ name, sql }) {
   const queues = ['summaries', 'notices'].map((queue) => openQueue(queue, name));
-  const isEmpty = async (queue) => (await queue.getJobCountByTypes('waiting', 'active')) === 0;
+  const isEmpty = async (queue) =>
+    (await queue.getJobCountByTypes('waiting', 'active', 'delayed')) === 0;
   await waitFor(async () => (await isEmpty(queues[0])) && isEmpty(queues[1]));
 
   const redis = new Redis(process.env.REDIS_URL);
-  const counts = { failedJobs: 0, stalledJobs: 0 };
+  const counts = { failedWithOneAttempt: 0, failedWithRetries: 0, runAgain: 0 };
   for (const queue of queues) {
-    counts.failedJobs += await queue.getFailedCount();
+    for (const { opts } of await queue.getFailed())
+      counts[opts.attempts > 1 ? 'failedWithRetries' : 'failedWithOneAttempt']++;
     const ids = await queue.getRanges(['completed', 'failed', 'active', 'waiting']);
-    const stalls = await Promise.all(ids.map((id) => redis.hget(queue.toKey(id), 'stc')));
-    counts.stalledJobs += stalls.filter(Number).length;
+    const runs = await Promise.all(ids.map((id) => redis.hmget(queue.toKey(id), 'stc', 'atm')));
+    counts.runAgain += runs.filter(([stalls, attempts]) => stalls > 0 || attempts > 1).length;
   }
   await Promise.all([redis.quit(), ...queues.map((queue) => queue.close())]);
   const [rows] = await sql(`
     SELECT count(*) FILTER (WHERE sent = 0)::int AS "lostJobs", count(*) FILTER (WHERE sent > 1)::int AS "repeatedJobs"
     FROM (SELECT count(order_id) AS sent FROM orders LEFT JOIN notices ON order_id = id GROUP BY id) AS each`);
-  return { ...counts, ...rows };
+  const [events] = await sql(`
+    SELECT count(*)::int AS "lostEvents" FROM orders LEFT JOIN receipts ON order_id = id WHERE order_id IS NULL`);
+  return { ...counts, ...rows, ...events };
 }
 
-/** `pausesMs` has the wait before each restart. Traffic goes on until `minRequests` are sent. */
+/**
+ * `pausesMs` has the wait before each restart. Traffic goes on until `minRequests` are sent. With
+ * `preStop`, an instance is taken out of the balancer a delay before its signal, as Kubernetes can.
+ */
 export async function rollingDeploy({
   main,
   checkPath = '/readyz',
+  preStop = false,
   env,
   pausesMs,
   rate,
@@ -88,7 +100,10 @@ export async function rollingDeploy({
 }) {
   const scratch = await createScratch();
   const ports = [await freePort(), await freePort()];
-  const start = (port) => sample({ ...scratch.env, ...SETTINGS, ...env, PORT: String(port) }, main);
+  const start = (port) => {
+    const own = { PORT: String(port), JOB_ATTEMPTS: ATTEMPTS[ports.indexOf(port)] };
+    return sample({ ...scratch.env, ...SETTINGS, ...env, ...own }, main);
+  };
   let apps = [];
   let sockets = [];
   let haproxy, traffic;
@@ -109,15 +124,22 @@ export async function rollingDeploy({
     for (const [restart, pauseMs] of pausesMs.entries()) {
       const slot = restart % 2;
       await sleep(pauseMs);
+      if (preStop) await haproxy.setState(ports[slot], 'drain').then(() => sleep(DELAY_MS));
       exits.push(await apps[slot].stop().catch(() => apps[slot].kill()));
       apps[slot] = await start(ports[slot]);
+      if (preStop) await haproxy.setState(ports[slot], 'ready');
       await haproxy.untilUp(ports[slot]);
     }
     await waitFor(
       () => traffic.answers.length >= minRequests && sockets.every(({ connected }) => connected),
     );
+    const answers = await traffic.stop();
+    // The last receipts are still on their way.
+    const missing = `SELECT FROM orders LEFT JOIN receipts ON order_id = id
+      WHERE order_id IS NULL AND id > (SELECT max(id) - ${rate} FROM orders)`;
+    await waitFor(async () => (await scratch.sql(missing)).length === 0);
     return {
-      ...(await traffic.stop()),
+      ...answers,
       ...(await countJobs(scratch)),
       lostSockets: sockets.filter(({ connected }) => !connected).length,
       exitsWith0: exits.filter(({ code }) => code === 0).length,

@@ -13,31 +13,36 @@ function linear(what, small, large) {
   result(what, `${ms(small)} and ${ms(large)}`, `${LINEAR} times or less`, large <= LINEAR * small);
 }
 
-/** Stock, stock again as the control, and the module take turns to go first, so drift hits all alike. */
+const BOOT_ROUNDS = 21;
+const PLAYERS = {
+  stock: {},
+  control: {},
+  ours: { drain: true },
+  tracking: { drain: true, options: { trackProviders: true } },
+};
+
+/** The players take turns to go first, so drift hits all alike. The control is stock again. */
 async function bootAndExit(providers) {
-  const once = async (drain) => {
-    const app = await benchApp({ providers, drain });
-    return { bootMs: app.bootMs, exitMs: (await app.stop()).durationMs };
-  };
-  const players = ['stock', 'ours', 'control'];
-  const rounds = await repeat(45, async (round) => {
+  const players = Object.keys(PLAYERS).filter((who) => providers > 0 || who !== 'tracking');
+  const rounds = await repeat(BOOT_ROUNDS, async (round) => {
     const results = {};
     for (const turn of players.keys()) {
       const who = players[(round + turn) % players.length];
-      results[who] = await once(who === 'ours');
+      const app = await benchApp({ providers, ...PLAYERS[who] });
+      results[who] = { bootMs: app.bootMs, exitMs: (await app.stop()).durationMs };
     }
     return results;
   });
   const of = (who, what) => median(rounds.map((round) => round[who][what]));
-  const bootRatio = (who) => median(rounds.map((round) => round[who].bootMs / round.stock.bootMs));
-  const measured = `${bootRatio('ours').toFixed(3)} (${ms(of('ours', 'bootMs'))}, stock ${ms(of('stock', 'bootMs'))}); control ${bootRatio('control').toFixed(3)}`;
-  if (providers > 0)
+  const ratio = (who) => median(rounds.map((round) => round[who].bootMs / round.stock.bootMs));
+  for (const [who, target] of Object.entries(providers > 0 ? { ours: 1.03, tracking: 1.05 } : {})) {
     result(
-      `Boot with ${providers} providers, against stock`,
-      measured,
-      '1.05 or less',
-      bootRatio('ours') <= 1.05,
+      `Boot with ${providers} providers, ${who}, against stock`,
+      `${ratio(who).toFixed(3)} (${ms(of(who, 'bootMs'))}, stock ${ms(of('stock', 'bootMs'))}); control ${ratio('control').toFixed(3)}`,
+      `${target} or less`,
+      ratio(who) <= target,
     );
+  }
   return of;
 }
 
@@ -47,12 +52,34 @@ export async function boot() {
   result(
     'Idle signal to exit',
     `${ms(ours)}, stock ${ms(stock)}; control ${ms(idle('control', 'exitMs'))}`,
-    'within 20 ms of stock',
-    ours - stock <= 20,
+    'within 10 ms of stock',
+    ours - stock <= 10,
   );
-  const [small, large] = [await bootAndExit(500), await bootAndExit(5_000)];
-  linear('Boot with 500 and 5 000 providers', small('ours', 'bootMs'), large('ours', 'bootMs'));
-  linear('Shutdown with 500 and 5 000 hooks', small('ours', 'exitMs'), large('ours', 'exitMs'));
+  const sizes = [await bootAndExit(500), await bootAndExit(5_000)];
+  // With the fixed cost left in, even quadratic growth would pass.
+  const added = (what) => sizes.map((of) => of('ours', what) - idle('ours', what));
+  linear('Boot time that 500 and 5 000 providers add', ...added('bootMs'));
+  linear('Shutdown time that 500 and 5 000 hooks add', ...added('exitMs'));
+}
+
+export async function calls() {
+  const measure = async (who) => {
+    const app = await benchApp({ providers: 1, timesCalls: true, ...PLAYERS[who] });
+    const answers = await repeat(5, () => app.ask());
+    await app.kill();
+    return median(answers.map(({ callNs }) => callNs));
+  };
+  const rounds = await repeat(
+    5,
+    async () => (await measure('tracking')) - (await measure('stock')),
+  );
+  const addedNs = median(rounds);
+  result(
+    'What trackProviders adds to a call',
+    `${Math.round(addedNs)} ns`,
+    'under 200 ns',
+    addedNs < 200,
+  );
 }
 
 async function drainSockets(count) {

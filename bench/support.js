@@ -19,11 +19,17 @@ export function result(what, measured, target, isMet) {
   if (target && !isMet) process.exitCode = 1;
 }
 
-/** Starts bench/app.js. `ask()` resolves to its CPU time, its count of work done and its heap. */
-export async function benchApp(config, { core } = {}) {
+/** Starts bench/app.js, or `config.main`. `ask()` resolves to its CPU time, its count of work done and its heap. */
+export async function benchApp(config, { core = undefined } = {}) {
   const pinned = core === undefined ? [] : ['taskset', '-c', String(core)];
   const app = await startApp(
-    [...pinned, process.execPath, '--expose-gc', 'bench/app.js', JSON.stringify(config)],
+    [
+      ...pinned,
+      process.execPath,
+      '--expose-gc',
+      config.main ?? 'bench/app.js',
+      JSON.stringify(config),
+    ],
     { ready: /ready \{.*\n/ },
   );
   const [, ready] = await app.waitForOutput(/ready (\{.*)\n/);

@@ -6,11 +6,12 @@ import { addNoOps, hammer, openQueue } from './load.js';
 import { benchApp, median, repeat, result } from './support.js';
 
 const ROUNDS = 7;
+const CONTROL_ROUNDS = 3;
 const WARM_UP_MS = 4_000;
 const MEASURE_MS = 5_000;
 
 /** The rate of the second app over that of the first, in fresh processes. */
-async function ratio(configs, work) {
+export async function ratio(configs, work) {
   const apps = await Promise.all(configs.map((config) => benchApp(config, { core: 0 })));
   const ask = () => Promise.all(apps.map((app) => app.ask()));
   await work(apps, WARM_UP_MS);
@@ -45,22 +46,22 @@ async function jobs(drain) {
   return measured;
 }
 
-export async function throughput() {
+/** `measure` is told whether the second app has the module. */
+export async function compare(name, measure, target) {
   const show = (ratios) =>
     `${median(ratios).toFixed(3)} (${Math.min(...ratios).toFixed(2)} to ${Math.max(...ratios).toFixed(2)})`;
-  const cases = {
-    'Express requests': requests('express'),
-    'Fastify requests': requests('fastify'),
-    'No-op jobs': jobs,
-  };
-  for (const [name, measure] of Object.entries(cases)) {
-    const control = await repeat(ROUNDS, () => measure(false));
-    const ratios = await repeat(ROUNDS, () => measure(true));
-    result(
-      `${name} per CPU second, against stock`,
-      `${show(ratios)}; control ${show(control)}`,
-      '0.97 or more',
-      median(ratios) >= 0.97,
-    );
-  }
+  const control = await repeat(CONTROL_ROUNDS, () => measure(false));
+  const ratios = await repeat(ROUNDS, () => measure(true));
+  result(
+    `${name} per CPU second, against stock`,
+    `${show(ratios)}; control ${show(control)}`,
+    `${target} or more`,
+    median(ratios) >= target,
+  );
+}
+
+export async function throughput() {
+  await compare('Express requests', requests('express'), 0.98);
+  await compare('Fastify requests', requests('fastify'), 0.98);
+  await compare('No-op jobs', jobs, 0.98);
 }

@@ -1,88 +1,124 @@
-// Deploys the busy sample twice, without and with ShutdownModule, and shows what survived.
-import { execFile } from 'node:child_process';
-import { stripVTControlCharacters } from 'node:util';
+// @ts-check
+// Deploys the sample twice under one load, without and with ShutdownModule, and counts what is left.
+import { request } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Queue } from 'bullmq';
-import { freePort } from './free-port.js';
+import { sample } from '../bench/support.js';
 import { createScratch } from './scratch.js';
 
-const COLUMN = 57;
-const SETTINGS = { SHUTDOWN_DELAY_MS: '1000', PAYMENT_MS: '300', MODEL_MS: '1500' };
+const ORDERS = 40;
+const STREAMS = 5;
+const WORDS_IN_A_STREAM = 10;
+const ORDER_EVERY_MS = 50;
+/** The last orders come after the signal, as a balancer takes a moment to notice. */
+const LATE_ORDERS = 10;
+const SETTLE_MS = 30_000;
+const SETTINGS = {
+  SHUTDOWN_DELAY_MS: '1000',
+  PAYMENT_MS: '300',
+  MAIL_MS: '1000',
+  MODEL_MS: '1500',
+};
 
-async function drill(main, env) {
-  const port = await freePort();
-  const url = `http://127.0.0.1:${port}`;
-  const args = [
-    'dist/esm/drill/src/main.js',
-    'drill',
-    '--url',
-    `${url}/orders`,
-    '--ready',
-    `${url}/livez`,
-  ];
-  args.push('--body', '{"item":"tea"}', '--rate', '10', '--lag-ms', '500');
-  args.push('--', process.execPath, `dist/apps/api/${main}.js`);
-  return new Promise((resolve, reject) => {
-    const options = { env: { ...process.env, ...SETTINGS, ...env, PORT: port } };
-    execFile(process.execPath, args, options, (error, stdout) =>
-      stdout ? resolve({ passed: !error, text: stdout.trim() }) : reject(error),
-    ).stderr.pipe(process.stderr);
+/**
+ * Resolves to the body of a good answer, or to nothing. Each call has a connection of its own.
+ *
+ * @param {string} url
+ * @param {string} [body]
+ * @returns {Promise<string | undefined>}
+ */
+function ask(url, body) {
+  const options = {
+    method: body ? 'POST' : 'GET',
+    headers: { 'content-type': 'application/json' },
+  };
+  return new Promise((resolve) => {
+    const fail = () => resolve(undefined);
+    request(url, { ...options, agent: false }, (response) =>
+      text(response).then(
+        (all) => resolve(Number(response.statusCode) < 300 ? all : undefined),
+        fail,
+      ),
+    )
+      .on('error', fail)
+      .end(body);
   });
 }
 
-async function survivors({ name, sql, env }) {
-  const options = { prefix: name, connection: { url: env.REDIS_URL } };
-  const [summaries, notices] = [new Queue('summaries', options), new Queue('notices', options)];
-  const jobs = await summaries.getJobCounts('completed', 'failed', 'active', 'waiting');
-  const followUps = await notices.getJobCountByTypes('completed', 'waiting');
-  await Promise.all([summaries.close(), notices.close()]);
-  const [{ orders, entries }] = await sql(
-    'SELECT (SELECT count(*) FROM orders) AS orders, (SELECT count(*) FROM audit) AS entries',
-  );
-  return [
-    'Afterwards, in PostgreSQL and Redis',
-    ...Object.entries({
-      'orders written': orders,
-      'jobs completed': jobs.completed,
-      'jobs left queued': jobs.waiting,
-      'jobs failed or cut': jobs.failed + jobs.active,
-      'follow-ups queued': followUps,
-      'audit entries': `${entries} of ${Number(orders) + jobs.completed}`,
-    }).map(([label, value]) => `  ${label.padEnd(20)}${value}`),
-  ].join('\n');
+/** @param {Awaited<ReturnType<typeof sample>>} app */
+async function stopUnderLoad(app) {
+  const orders = [];
+  const streams = [];
+  for (let order = 0; order < ORDERS; order++) {
+    if (order === ORDERS - LATE_ORDERS - STREAMS)
+      streams.push(...Array.from({ length: STREAMS }, () => ask(`${app.url}/advice`)));
+    if (order === ORDERS - LATE_ORDERS) app.signal();
+    orders.push(ask(`${app.url}/orders`, '{"item":"tea"}'));
+    await sleep(ORDER_EVERY_MS);
+  }
+  const { code } = await app.waitForExit();
+  const words = (await Promise.all(streams)).map((all) => all?.match(/^data: /gm)?.length);
+  return {
+    code,
+    answered: (await Promise.all(orders)).filter(Boolean).length,
+    whole: words.filter((count) => count === WORDS_IN_A_STREAM).length,
+  };
 }
 
-async function deploy(title, main) {
-  console.error(`\n${title}`);
-  const scratch = await createScratch();
+/** @param {string} main */
+async function deploy(main) {
+  const { name, env, sql, remove } = await createScratch();
+  const connection = { url: env.REDIS_URL };
+  const queues = ['summaries', 'notices'].map(
+    (queue) => new Queue(queue, { prefix: name, connection }),
+  );
+  const start = () => sample({ ...SETTINGS, ...env }, `dist/apps/api/${main}.js`);
+  /** @param {string} table */
+  const rows = async (table) => Number((await sql(`SELECT count(*) FROM ${table}`))[0].count);
+  const isBusy = async () => {
+    for (const queue of queues)
+      if (await queue.getJobCountByTypes('waiting', 'active')) return true;
+    return false;
+  };
   try {
-    const { passed, text } = await drill(main, scratch.env);
-    return { passed, sections: [title, ...text.split('\n\n'), await survivors(scratch)] };
+    const { code, answered, whole } = await stopUnderLoad(await start());
+    // What is still queued is not lost, so the next instance gets to finish it.
+    const next = await start();
+    for (const endsAt = Date.now() + SETTLE_MS; Date.now() < endsAt && (await isBusy());)
+      await sleep(100);
+    await next.stop();
+    return {
+      code,
+      counts: {
+        'orders answered': [answered, ORDERS],
+        'streamed answers whole': [whole, STREAMS],
+        'orders in PostgreSQL': [await rows('orders'), ORDERS],
+        'receipts, by a listener': [await rows('receipts'), ORDERS],
+        'jobs completed in Redis': [await queues[0]?.getCompletedCount(), ORDERS],
+        'their follow-up jobs': [await rows('notices'), ORDERS],
+        'buffered audit entries': [await rows('audit'), 2 * ORDERS],
+      },
+    };
   } finally {
-    await scratch.remove();
+    await Promise.all(queues.map((queue) => queue.close()));
+    await remove();
   }
 }
 
-function fit(section) {
-  const lines = stripVTControlCharacters(section)
-    .replace(/\n {4}(?!Fix)/g, ' ')
-    .split('\n');
-  return lines.flatMap((line) =>
-    line.length < COLUMN
-      ? line
-      : line.match(/.{1,50}(?:\s|$)/g).map((part, index) => (index ? '    ' : '') + part.trimEnd()),
-  );
-}
+/** @param {string[]} cells */
+const printRow = ([label = '', ...cells]) =>
+  console.log([label.padEnd(24), ...cells.map((cell) => cell.padEnd(19))].join(' ').trimEnd());
+/** @param {(number | undefined)[] | undefined} count */
+const show = ([kept = 0, all = 0] = []) =>
+  `${String(kept).padStart(2)} of ${all}${kept < all ? `  ${all - kept} lost` : ''}`;
 
-const without = await deploy('WITHOUT ShutdownModule', 'main.stock');
-const withModule = await deploy('WITH ShutdownModule', 'main');
-const isWide = (process.stdout.columns ?? Infinity) >= 2 * COLUMN;
-
-if (!isWide) console.log(`\n${[...without.sections, ...withModule.sections].join('\n\n')}`);
-for (const [index, section] of isWide ? without.sections.entries() : []) {
-  const [left, right] = [fit(section), fit(withModule.sections[index])];
-  console.log();
-  for (let row = 0; row < Math.max(left.length, right.length); row++) {
-    console.log(`${(left[row] ?? '').padEnd(COLUMN)}${right[row] ?? ''}`.trimEnd());
-  }
-}
-process.exitCode = withModule.passed ? 0 : 1;
+console.error('Deploying on stock Nest, and then with ShutdownModule\n');
+const [stock, ours] = [await deploy('main.stock'), await deploy('main')];
+const stockCounts = Object.values(stock.counts);
+printRow(['', 'stock Nest', 'with ShutdownModule']);
+Object.entries(ours.counts).forEach(([label, count], index) =>
+  printRow([label, show(stockCounts[index]), show(count)]),
+);
+const isWhole = Object.values(ours.counts).every(([kept, all]) => kept === all);
+process.exitCode = isWhole && ours.code === 0 ? 0 : 1;

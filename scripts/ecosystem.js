@@ -14,7 +14,8 @@ import { installProject } from './user-project.js';
 
 const PARTS = ['libraries', 'brokers-12', 'brokers-11', 'brokers-10'];
 /** These show nothing that depends on Nest's version, so they run on one. */
-const ONLY_ONCE = 'disabled, the same check fails|imported last|as a resource costs';
+const ONLY_ONCE =
+  'disabled, the same check fails|imported last|as a resource|costs only short caps';
 
 const args = process.argv.slice(2);
 const chosen = args.filter((arg) => PARTS.includes(arg));
@@ -31,7 +32,7 @@ async function libraries(services) {
     MONGO_URL: await services.mongodb(),
     REDIS_CLUSTER_URL: await services.redisCluster(),
   };
-  withPackage((folder, tarball) => {
+  await withPackage((folder, tarball) => {
     const project = join(folder, 'ecosystem');
     const packages = readFileSync(join(ROOT, 'test/ecosystem/packages.json'), 'utf8');
     installProject(project, tarball, { dependencies: JSON.parse(packages) });
@@ -53,7 +54,7 @@ async function brokers(services) {
     KCAT: ensureProgram('kcat'),
     KAFKAJS_NO_PARTITIONER_WARNING: '1',
   };
-  withPackage((folder, tarball) => {
+  await withPackage((folder, tarball) => {
     for (const nest of parts.flatMap((part) => /^brokers-(\d+)$/.exec(part)?.[1] ?? [])) {
       console.error(`\n== Brokers on Nest ${nest}`);
       const { project, type } = installBrokerProject(folder, tarball, nest);

@@ -10,9 +10,9 @@ import { ROOT } from './run.js';
  * Calls `use` with the packed package and a folder to install it in, outside the checkout. The
  * folder is removed afterwards, unless DRAIN_INSTALLS names one to keep, which makes reruns quick.
  *
- * @param {(folder: string, tarball: string) => void} use
+ * @param {(folder: string, tarball: string) => unknown} use
  */
-export function withPackage(use) {
+export async function withPackage(use) {
   const kept = process.env.DRAIN_INSTALLS?.trim();
   const folder = kept || mkdtempSync(join(tmpdir(), 'nestjs-drain-installs-'));
   mkdirSync(folder, { recursive: true });
@@ -28,7 +28,7 @@ export function withPackage(use) {
     const hash = createHash('sha256').update(readFileSync(packed)).digest('hex');
     const tarball = join(folder, `${hash.slice(0, 16)}.tgz`);
     renameSync(packed, tarball);
-    use(folder, tarball);
+    await use(folder, tarball);
   } finally {
     if (!kept) rmSync(folder, { recursive: true, force: true });
   }

@@ -95,7 +95,7 @@ function checkInstall(folder, tarball, nest) {
 
 const parts =
   process.argv.length > 2 ? process.argv.slice(2) : ['package', ...Object.keys(INSTALLS)];
-withPackage((folder, tarball) => {
+await withPackage((folder, tarball) => {
   for (const part of parts) {
     if (part === 'package') checkPackage(folder, tarball);
     else checkInstall(folder, tarball, part);

@@ -20,8 +20,10 @@ it.each([
     expect(requests).toBeGreaterThanOrEqual(200);
     expect(counts).toEqual({
       failedRequests: 0,
-      failedJobs: 0,
-      stalledJobs: 0,
+      failedWithOneAttempt: 0,
+      failedWithRetries: 0,
+      runAgain: 0,
+      lostEvents: 0,
       lostJobs: 0,
       repeatedJobs: 0,
       lostSockets: 0,

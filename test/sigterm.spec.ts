@@ -77,6 +77,7 @@ describe.each(ADAPTERS)('SIGTERM to the busy sample on %s', (adapter) => {
       { entry: 'order 2 placed' },
       { entry: 'tea quoted' },
     ]);
+    expect(await sql('SELECT order_id FROM receipts')).toEqual([{ order_id: 2 }]);
     expect(sentry.errors()).toEqual(['Order 1 got an empty summary']);
 
     expect(await quote).toEqual({ cents: 300 });

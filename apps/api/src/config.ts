@@ -9,10 +9,12 @@ export const config = {
   /** Starts every key and channel, so that several deployments can share one Redis. */
   redisPrefix: env.REDIS_PREFIX ?? 'api',
   sentryDsn: env.SENTRY_DSN,
+  jobAttempts: Number(env.JOB_ATTEMPTS ?? 1),
   requestsPerMinute: Number(env.REQUESTS_PER_MINUTE ?? 6_000),
   /** How long the stand-ins for outside services take. */
   latencyMs: {
     payment: Number(env.PAYMENT_MS ?? 200),
+    mail: Number(env.MAIL_MS ?? 200),
     model: Number(env.MODEL_MS ?? 2_000),
     mirror: Number(env.MIRROR_MS ?? 20),
     totals: Number(env.TOTALS_MS ?? 100),

@@ -13,6 +13,7 @@ export const CreateTables: FactoryProvider = {
       SELECT pg_advisory_xact_lock(1);
       CREATE TABLE IF NOT EXISTS orders (id serial PRIMARY KEY, item text NOT NULL, summary text);
       CREATE TABLE IF NOT EXISTS notices (order_id integer NOT NULL);
+      CREATE TABLE IF NOT EXISTS receipts (order_id integer NOT NULL);
       CREATE TABLE IF NOT EXISTS audit (entry text NOT NULL);
       CREATE TABLE IF NOT EXISTS mirrors (repository text NOT NULL);
       CREATE TABLE IF NOT EXISTS totals (pid integer, orders integer, started timestamptz, ended timestamptz);

@@ -1,10 +1,12 @@
 import { ThrottlerStorageRedisService } from '@nest-lab/throttler-storage-redis';
 import { BullModule } from '@nestjs/bullmq';
 import { Module } from '@nestjs/common';
+import { EventEmitterModule } from '@nestjs/event-emitter';
 import { ScheduleModule } from '@nestjs/schedule';
 import { ThrottlerModule } from '@nestjs/throttler';
 import { TypeOrmModule } from '@nestjs/typeorm';
 import { Redis } from 'ioredis';
+import { AdviceController } from './advice/advice.controller.js';
 import { AuditBuffer } from './audit/audit.buffer.js';
 import { config } from './config.js';
 import { CreateTables } from './create-tables.js';
@@ -13,6 +15,7 @@ import { HealthController } from './health/health.controller.js';
 import { NoticesProcessor } from './orders/notices.processor.js';
 import { Order } from './orders/order.entity.js';
 import { OrdersController } from './orders/orders.controller.js';
+import { ReceiptsListener } from './orders/receipts.listener.js';
 import { SummariesProcessor } from './orders/summaries.processor.js';
 
 /** All that needs nothing from `ShutdownModule`, so it can also run without it, for comparison. */
@@ -20,7 +23,11 @@ import { SummariesProcessor } from './orders/summaries.processor.js';
   imports: [
     TypeOrmModule.forRoot({ type: 'postgres', url: config.databaseUrl, entities: [Order] }),
     TypeOrmModule.forFeature([Order]),
-    BullModule.forRoot({ connection: { url: config.redisUrl }, prefix: config.redisPrefix }),
+    BullModule.forRoot({
+      connection: { url: config.redisUrl },
+      prefix: config.redisPrefix,
+      defaultJobOptions: { attempts: config.jobAttempts, backoff: 2_000 },
+    }),
     BullModule.registerQueue({ name: 'summaries' }, { name: 'notices' }),
     ThrottlerModule.forRootAsync({
       useFactory: () => ({
@@ -31,8 +38,16 @@ import { SummariesProcessor } from './orders/summaries.processor.js';
       }),
     }),
     ScheduleModule.forRoot(),
+    EventEmitterModule.forRoot(),
   ],
-  controllers: [OrdersController, HealthController],
-  providers: [CreateTables, SummariesProcessor, NoticesProcessor, EventsGateway, AuditBuffer],
+  controllers: [OrdersController, AdviceController, HealthController],
+  providers: [
+    CreateTables,
+    SummariesProcessor,
+    NoticesProcessor,
+    ReceiptsListener,
+    EventsGateway,
+    AuditBuffer,
+  ],
 })
 export class FeaturesModule {}

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InjectQueue } from '@nestjs/bullmq';
 import { BadRequestException, Body, Controller, Logger, Post, UseGuards } from '@nestjs/common';
+import { EventEmitter2 } from '@nestjs/event-emitter';
 import { ThrottlerGuard } from '@nestjs/throttler';
 import { InjectRepository } from '@nestjs/typeorm';
 import { Queue } from 'bullmq';
@@ -18,6 +19,7 @@ export class OrdersController {
     @InjectRepository(Order) private readonly orders: Repository<Order>,
     @InjectQueue('summaries') private readonly summaries: Queue,
     private readonly audit: AuditBuffer,
+    private readonly events: EventEmitter2,
   ) {}
 
   @Post()
@@ -29,6 +31,7 @@ export class OrdersController {
     const { id } = await this.orders.save({ item });
     await this.summaries.add('summarise', { orderId: id });
     this.audit.record(`order ${id} placed`);
+    this.events.emit('order.placed', id);
     return { id };
   }
 }

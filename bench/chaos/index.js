@@ -1,0 +1,118 @@
+// @ts-check
+// Restarts an app with every kind of work under faults that are drawn from a seed.
+import { Redis } from 'ioredis';
+import { createScratch } from '../../scripts/scratch.js';
+import { openQueue } from '../load.js';
+import { judge, losses } from './judge.js';
+import { planOf } from './plan.js';
+import { restart } from './restart.js';
+
+const LANES = 4;
+const JOBS = Array.from({ length: 6 }, (_, index) => `job-early${index}`);
+const ITEMS = Array.from({ length: 60 }, (_, index) => `item-${index}`);
+/** A job that fails because PostgreSQL is down waits for another try, which no run lasts for. */
+const RETRIES = { attempts: 100, backoff: 60_000 };
+
+/** @typedef {Awaited<ReturnType<typeof createScratch>>} Scratch */
+
+/**
+ * @param {import('./plan.js').Plan} plan
+ * @param {NodeJS.Signals} signal
+ * @param {Scratch} scratch
+ * @param {Redis} redis
+ */
+async function live(plan, signal, { name, env, sql }, redis) {
+  const prefix = `${name}_${plan.seed}_${signal}`;
+  const [plain, long] = [openQueue('plain', prefix), openQueue('long', prefix)];
+  try {
+    await plain.addBulk(
+      JOBS.map((jobId) => ({ name: 'job', data: {}, opts: { jobId, ...RETRIES } })),
+    );
+    await long.add('long', { items: ITEMS }, { jobId: 'long', ...RETRIES });
+    const life = await restart(plan, { prefix, databaseUrl: env.DATABASE_URL, signal });
+
+    const ordered = life.answered.flatMap((item) =>
+      item.startsWith('order') ? item.replace('order', 'job') : [],
+    );
+    const ids = new Set([
+      ...JOBS,
+      ...ordered,
+      ...life.began.filter((item) => item.startsWith('job')),
+    ]);
+    const jobs = await Promise.all(
+      [...ids].map(async (id) => ({ id, state: await plain.getJobState(id) })),
+    );
+    const state = await long.getJobState('long');
+    /** @type {{ next: number, pending: number[] }} */
+    const { next, pending } = JSON.parse(
+      (await redis.hget(long.toKey('long'), 'nestjs-drain:checkpoint')) ??
+        '{"next":0,"pending":[]}',
+    );
+    const done = ITEMS.filter(
+      (_, index) => state === 'completed' || (index < next && !pending.includes(index)),
+    );
+    /** @type {{ item: string }[]} */
+    const rows = await sql('SELECT item FROM done WHERE run = $1', [prefix]);
+    return { life, stored: { rows: rows.map(({ item }) => item), jobs, long: { state, done } } };
+  } finally {
+    await Promise.all([plain.close(), long.close()]);
+  }
+}
+
+/**
+ * Runs one restart for each seed. The control is killed, and then judged as if it had exited 0.
+ *
+ * @param {number[]} seeds
+ * @param {number} lanes
+ */
+export async function runChaos(seeds, lanes) {
+  const scratch = await createScratch();
+  const redis = new Redis(String(process.env.REDIS_URL));
+  const left = [...seeds];
+  /** @type {{ plan: object, broken: string[], output: string }[]} */
+  const failures = [];
+  /** @type {Record<string, number>} */
+  const exits = {};
+  async function lane() {
+    for (let seed = left.shift(); seed !== undefined; seed = left.shift()) {
+      const plan = planOf(seed);
+      const { life, stored } = await live(plan, 'SIGTERM', scratch, redis);
+      const broken = judge(plan, life, stored);
+      if (broken.length > 0) failures.push({ plan, broken, output: life.output.slice(-3_000) });
+      const kind = `${life.code === null ? 'the signal' : `code ${life.code}`}, ${plan.faults.length > 0 ? 'with faults' : 'no fault'}`;
+      exits[kind] = (exits[kind] ?? 0) + 1;
+    }
+  }
+  try {
+    await scratch.sql('CREATE TABLE done (run text, item text)');
+    await Promise.all(Array.from({ length: lanes }, lane));
+    const plan = {
+      ...planOf(0),
+      signalFrom: /** @type {const} */ ('ready'),
+      signalShare: 80,
+      faults: [],
+    };
+    const { life, stored } = await live(plan, 'SIGKILL', scratch, redis);
+    return { exits, failures, controlLosses: losses(plan, life, stored).length };
+  } finally {
+    await Promise.all([redis.quit(), scratch.remove()]);
+  }
+}
+
+/** CHAOS_SEEDS is one seed, to replay it, or a range such as 1-250. */
+export async function chaos() {
+  const given = process.env.CHAOS_SEEDS?.trim() || '1-500';
+  const [, first, last = first] = /^(\d+)(?:\s*-\s*(\d+))?$/.exec(given) ?? [];
+  const count = Number(last) - Number(first) + 1;
+  if (!(count >= 1))
+    throw new Error(`CHAOS_SEEDS (${given}) is not a seed or a range. Write 7, or 1-250.`);
+  // Not at the top, since Jest has built the fixtures already and cannot load their compiler.
+  await (await import('../../test/support/build-fixtures.js')).default();
+  const seeds = Array.from({ length: count }, (_, index) => Number(first) + index);
+  const { exits, failures, controlLosses } = await runChaos(seeds, LANES);
+  for (const { plan, broken, output } of failures)
+    console.log(`\nBROKEN ${JSON.stringify(plan)}\n  ${broken.join('\n  ')}\n${output}`);
+  console.log(`Seeds ${given}: ${failures.length} broke a rule. Exits: ${JSON.stringify(exits)}`);
+  console.log(`The SIGKILL control was caught with ${controlLosses} losses.`);
+  if (failures.length > 0 || controlLosses === 0) process.exitCode = 1;
+}

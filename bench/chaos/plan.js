@@ -1,0 +1,54 @@
+// @ts-check
+import fc from 'fast-check';
+
+export const FAULTS = /** @type {const} */ ([
+  'Redis stopped',
+  'Redis frozen',
+  'PostgreSQL stopped',
+  'PostgreSQL frozen',
+  'second signal',
+  'closed stdout',
+  'full stdout',
+  'hook throws',
+  'hook hangs',
+  'blocked event loop',
+]);
+
+/** @type {(min: number, max: number) => fc.Arbitrary<number>} */
+const between = (min, max) => fc.noBias(fc.integer({ min, max }));
+
+const PLAN = fc.noBias(
+  fc.record({
+    adapter: fc.constantFrom('express', 'fastify'),
+    /** What the signal's time is counted from: the start of the process, its init hooks, or its readiness. */
+    signalFrom: fc.constantFrom(
+      'start',
+      'init',
+      'init',
+      'ready',
+      'ready',
+      'ready',
+      'ready',
+      'ready',
+    ),
+    signalShare: between(0, 100),
+    delayMs: fc.constantFrom(0, 200),
+    faults: fc.uniqueArray(fc.constantFrom(...FAULTS), { maxLength: 2 }),
+    /** From the signal. */
+    faultAfterMs: between(0, 300),
+    blockMs: between(100, 5_000),
+  }),
+);
+
+/** @typedef {ReturnType<typeof planOf>} Plan */
+
+/**
+ * All that is drawn at random for one restart.
+ *
+ * @param {number} seed
+ */
+export function planOf(seed) {
+  const [plan] = fc.sample(PLAN, { seed, numRuns: 1 });
+  if (!plan) throw new Error('fast-check drew no plan');
+  return { seed, ...plan };
+}
