@@ -75,7 +75,7 @@ async function deploy(main) {
   );
   const start = () => sample({ ...SETTINGS, ...env }, `dist/apps/api/${main}.js`);
   /** @param {string} table */
-  const rows = async (table) => Number((await sql(`SELECT count(*) FROM ${table}`))[0].count);
+  const rows = async (table) => Number((await sql(`SELECT count(*) FROM ${table}`))[0]?.count);
   const isBusy = async () => {
     for (const queue of queues)
       if (await queue.getJobCountByTypes('waiting', 'active')) return true;

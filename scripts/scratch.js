@@ -29,6 +29,7 @@ export async function createScratch() {
   return {
     name,
     env: { DATABASE_URL: url.href, REDIS_URL: process.env.REDIS_URL, REDIS_PREFIX: name },
+    /** @type {(text: string, values?: unknown[]) => Promise<import('pg').QueryResultRow[]>} */
     sql: async (text, values) => (await database.query(text, values)).rows,
     async remove() {
       await database.end();

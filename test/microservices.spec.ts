@@ -83,19 +83,25 @@ it('a Redis message that is on the wire at the signal is handled and answered', 
   expectOrder(exit, ['past event', 'after Jobs']);
 });
 
-it('a TCP event that comes after Intake is handled, and awaited before the hooks', async () => {
-  const { app, client, prefix } = await setUp('TCP', { hold: 'Jobs' });
-  app.signal();
-  await app.saw('at hold');
-  client.emit(`${prefix}.event`, 0);
-  await app.saw('at event');
-  app.open('hold');
-  await app.waitForOutput('waiting for ServerTCP late events');
-  app.open('event');
-  const exit = await app.waitForExit();
-  expectClean(exit);
-  expectOrder(exit, ['past event', 'destroy']);
-});
+it.each([
+  ['@EventPattern', 'event', 'event'],
+  ['@MessagePattern', 'slow', 'request'],
+])(
+  'a TCP event for a %s that comes after Intake is handled before the hooks',
+  async (_kind, pattern, gate) => {
+    const { app, client, prefix } = await setUp('TCP', { hold: 'Jobs' });
+    app.signal();
+    await app.saw('at hold');
+    client.emit(`${prefix}.${pattern}`, 0);
+    await app.saw(`at ${gate}`);
+    app.open('hold');
+    await app.waitForOutput('waiting for ServerTCP late events');
+    app.open(gate);
+    const exit = await app.waitForExit();
+    expectClean(exit);
+    expectOrder(exit, [`past ${gate}`, 'destroy']);
+  },
+);
 
 it('a handler that outlives its custom transport makes the report not ok', async () => {
   const { env, prefix } = keyspace();

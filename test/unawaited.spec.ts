@@ -117,6 +117,16 @@ describe('trackProviders', () => {
     ]);
   });
 
+  it('does not wait for the long poll of a loop from the boot, and names it', async () => {
+    const options = { trackProviders: true, graceMs: 600_000 };
+    const { app } = await start({ options, longPolls: true });
+    app.open('poll 0');
+    await app.saw('at poll 1');
+    const exit = await app.stop();
+    expectClean(exit);
+    expect(exit.report.unfinished.items).toEqual(['Poller.receive']);
+  });
+
   it('names a method that overruns', async () => {
     const { app } = await start({ options: { trackProviders: true, graceMs: 1_500 } });
     await call(`${app.url}/mail/send`);

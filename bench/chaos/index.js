@@ -51,9 +51,11 @@ async function live(plan, signal, { name, env, sql }, redis) {
     const done = ITEMS.filter(
       (_, index) => state === 'completed' || (index < next && !pending.includes(index)),
     );
-    /** @type {{ item: string }[]} */
     const rows = await sql('SELECT item FROM done WHERE run = $1', [prefix]);
-    return { life, stored: { rows: rows.map(({ item }) => item), jobs, long: { state, done } } };
+    return {
+      life,
+      stored: { rows: rows.map(({ item }) => String(item)), jobs, long: { state, done } },
+    };
   } finally {
     await Promise.all([plain.close(), long.close()]);
   }

@@ -35,11 +35,11 @@ async function askUntil(isSo: () => Promise<boolean>) {
   for (let tries = 0; tries < 20_000 && !(await isSo()); tries++);
 }
 
-export async function rabbitmq({ prefix: queue, through }, options = {}) {
+export async function rabbitmq({ prefix: queue, through }, options: Record<string, unknown> = {}) {
   const connection = await installed('amqplib').connect(process.env.AMQP_URL, { noDelay: true });
   defer(() => connection.close());
   const channel = await connection.createConfirmChannel();
-  await channel.assertQueue(queue);
+  await channel.assertQueue(queue, options.queueOptions);
   const { queue: replyTo } = await channel.assertQueue('', { exclusive: true });
   const patterns = patternsOf(queue);
   const [replies, left] = [new Map<string, unknown>(), []];

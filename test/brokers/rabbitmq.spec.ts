@@ -90,3 +90,19 @@ describe.each([
     },
   );
 });
+
+it.each(['transport', 'golevelup'])(
+  '%s serves a queue that would go with its consumer through the delay',
+  async (name) => {
+    const temporary = (tools) => rabbitmq(tools, { queueOptions: { autoDelete: true } });
+    const subject = subjectOf(name, temporary, { adapter: 'express' });
+    const { app, driver } = await start(name, subject, {
+      options: { graceMs: 600_000, delayMs: 300_000 },
+    });
+    await driver.isListening(true);
+    app.signal();
+    await app.waitForOutput('waiting for the delay');
+    await driver.publish('first');
+    await expect(app.saw('at first')).resolves.toBeDefined();
+  },
+);

@@ -44,15 +44,30 @@ export function trackProviders(
   except: readonly object[],
 ): (provider: Provider, ownsWork: boolean) => void {
   const work = core.addWork();
+  /** Never awaited, but named if it still runs at the exit. */
+  const polls = core.addWork();
   const { group } = work;
   work.awaitIn({ name: 'provider methods', priority: Phase.Jobs, turn: Turn.BuiltIn });
 
-  // Not `work.run`, whose care for other kinds of result would double the cost of a call.
-  const track = (method: AnyFunction, name: string): AnyFunction =>
-    function (this: unknown, ...args: unknown[]): unknown {
+  function track(method: AnyFunction, name: string): AnyFunction {
+    let mayBePolling = false;
+
+    /** A loop from the boot that calls this method without a break makes its next call as the last one ends. */
+    function followLoop(result: PromiseLike<unknown>): unknown {
+      const end = core.isBooted ? polls.begin({ name }) : undefined;
+      mayBePolling = false;
+      return Promise.resolve(result).finally(() => {
+        end?.();
+        mayBePolling = true;
+        process.nextTick(() => (mayBePolling = false));
+      });
+    }
+
+    // Not `work.run`, whose care for other kinds of result would double the cost of a call.
+    return function (this: unknown, ...args: unknown[]): unknown {
       const result: unknown = method.apply(this, args);
-      // What begins during the boot may be an endless loop.
-      if (!core.isBooted || !isThenable(result)) return result;
+      if (!isThenable(result)) return result;
+      if (mayBePolling || !core.isBooted) return followLoop(result);
       const call = new Call(name);
       group.add(call);
       return result.then(
@@ -63,6 +78,7 @@ export function trackProviders(
         },
       );
     };
+  }
 
   return (provider, ownsWork) => {
     if (except.includes(provider.prototype?.constructor as object)) return;

@@ -25,6 +25,9 @@ interface Host {
 /** One resource through a shutdown. It is closed once: by the app, at its phase, or at the very end. */
 export class ManagedResource {
   private state: 'open' | 'asked' | 'closed' = 'open';
+  /** What the app's own close returned, if a drain of its own has called it. */
+  private ownClose?: unknown;
+  private isBusyBroken = false;
 
   constructor(
     private readonly resource: Resource,
@@ -36,7 +39,9 @@ export class ManagedResource {
       if (HOOK_NAMES.includes(method)) this.claimHook(target, method);
       else this.putOff(target as Record<string, AnyFunction>, method);
     }
-    const drain = this.closingDrain(() => resource.close?.());
+    const drain = this.closingDrain(() =>
+      this.state === 'closed' ? Promise.allSettled([this.ownClose]) : resource.close?.(),
+    );
     const isDue = (): boolean => !resource.onlyIfAsked || this.state === 'asked';
     host.add({ ...drain, quiet, run: (time) => isDue() && drain.run(time) });
   }
@@ -63,9 +68,10 @@ export class ManagedResource {
     const original = target[method] as AnyFunction;
     const onCall = (self: unknown, args: unknown[]): unknown => {
       if (host.hooks.isRunning && this.state !== 'closed') return this.ask(method, args);
+      if (!host.isStopping) return original.apply(self, args);
       // A drain of the app's own keeps its place.
-      if (host.isStopping) this.state = 'closed';
-      return original.apply(self, args);
+      this.state = 'closed';
+      return (this.ownClose = original.apply(self, args) as unknown);
     };
     host.patches.wrap(
       target,
@@ -89,7 +95,15 @@ export class ManagedResource {
   }
 
   private busy(): string[] {
-    return this.resource.busy?.() ?? [];
+    let names: string[] = [];
+    // Timers call this too, so one that has thrown is not asked again.
+    this.guard(() => {
+      if (this.isBusyBroken) return;
+      this.isBusyBroken = true;
+      names = (this.resource.busy?.() ?? []).map(String);
+      this.isBusyBroken = false;
+    });
+    return names;
   }
 
   private async whileBusy(endsAt: number): Promise<void> {

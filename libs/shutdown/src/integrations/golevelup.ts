@@ -1,6 +1,12 @@
 // All that this package knows of @golevelup/nestjs-rabbitmq beyond its documented API.
-import type { Context, Integration, Match } from '../contract/built-in.js';
-import { BROKER_ANSWER, cutAmqp, type AmqpManager } from '../support/amqp.js';
+import type { Context, Integration, Match, Work } from '../contract/built-in.js';
+import {
+  BROKER_ANSWER,
+  cutAmqp,
+  isTemporary,
+  type AmqpManager,
+  type QueueOptions,
+} from '../support/amqp.js';
 import { nextTurn } from '../support/clock.js';
 import type { AnyFunction } from '../support/patches.js';
 
@@ -26,7 +32,9 @@ interface Connection {
   readonly outstandingMessageProcessing: Set<unknown>;
   /** Is given what handles a message and then acknowledges it. */
   wrapConsumer(consumer: (message: Message | null) => Promise<void>): AnyFunction;
-  getConsumer(tag: string): { msgOptions?: { queue?: string } } | undefined;
+  getConsumer(
+    tag: string,
+  ): { msgOptions?: { queue?: string; queueOptions?: QueueOptions } } | undefined;
   registerConsumerForQueue(consumer: { consumerTag: string }): void;
 }
 
@@ -46,10 +54,20 @@ function adopt(amqp: Connection, context: Context): void {
   const name = `RabbitMQ ${amqp.configuration.name ?? 'default'}`;
   // A lost channel has no consumer left to cancel.
   const cancel = (tag: string): Promise<void> => amqp.cancelConsumer(tag).catch(() => undefined);
-  const work = context.source({
-    name: `${name} handlers`,
-    stop: () => Promise.all(amqp.consumerTags.map(cancel)),
-  });
+  const stopped = new Set<'signal' | 'intake'>();
+  const stopOf = (tag: string): 'signal' | 'intake' =>
+    isTemporary(amqp.getConsumer(tag)?.msgOptions?.queueOptions) ? 'intake' : 'signal';
+  const addSource = (what: string, stopsAt: 'signal' | 'intake'): Work =>
+    context.source({
+      name: `${name} ${what}`,
+      stopsAt,
+      stop() {
+        stopped.add(stopsAt);
+        return Promise.all(amqp.consumerTags.filter((tag) => stopOf(tag) === stopsAt).map(cancel));
+      },
+    });
+  const work = addSource('handlers', 'signal');
+  addSource('temporary queues', 'intake');
   /** The messages whose processing has not ended, each with the function that ends its work. */
   const running = new Map<Message, (hasFailed?: boolean) => void>();
   const publishing = new Set<object>();
@@ -57,7 +75,7 @@ function adopt(amqp: Connection, context: Context): void {
   // After a reconnection, or a signal during the boot.
   context.wrap(amqp, 'registerConsumerForQueue', (register) => (consumer) => {
     register(consumer);
-    if (context.isStopping) void cancel(consumer.consumerTag);
+    if (stopped.has(stopOf(consumer.consumerTag))) void cancel(consumer.consumerTag);
   });
 
   context.wrap(

@@ -1,7 +1,7 @@
 // All that this package knows of Nest's transports and clients beyond their documented API.
 import type { EventEmitter } from 'node:events';
 import type { Socket } from 'node:net';
-import type { AmqpManager } from '../support/amqp.js';
+import type { AmqpManager, QueueOptions } from '../support/amqp.js';
 import { warnMissing } from '../support/log.js';
 import { hasMembers } from '../support/objects.js';
 import type { AnyFunction, Patches } from '../support/patches.js';
@@ -64,6 +64,7 @@ export interface AmqpChannel {
 }
 
 export interface RabbitTransport extends Transport {
+  readonly options?: { queueOptions?: QueueOptions };
   readonly noAck: boolean;
   /** Called with each new channel, after a reconnection too. */
   setupChannel(channel: AmqpChannel, done: unknown): Promise<void>;

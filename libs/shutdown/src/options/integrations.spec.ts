@@ -123,3 +123,36 @@ it('stops, awaits, closes and flushes what an integration declares, each at its 
   ]);
   expect([(await shutdown.finished).ok, app.get(Queue).isOpen]).toEqual([true, false]);
 });
+
+it('does not close a resource again that a drain of the app has closed', async () => {
+  const end = jest.spyOn(Queue.prototype, 'end');
+  const setup = (context) =>
+    context.each({ has: ['poll'] }, (queue, name) =>
+      context.resource({
+        name,
+        phase: 'database',
+        replaces: [[queue, 'end']],
+        close: () => queue.end(),
+      }),
+    );
+  const app = await boot(withSetup(setup));
+  app
+    .get(ShutdownService)
+    .register({ name: 'own', priority: Phase.Cluster }, () => app.get(Queue).end());
+  await app.close();
+  expect(end).toHaveBeenCalledTimes(1);
+  end.mockRestore();
+});
+
+it('still closes a resource whose busy() throws, and reports that once', async () => {
+  const close = jest.fn();
+  const busy = () => JSON.parse('{');
+  const app = await boot(
+    withSetup((context) => context.resource({ name: 'pool', phase: 'database', close, busy })),
+  );
+  await app.close();
+  const { phases } = await app.get(ShutdownService).finished;
+  const failed = phases.flatMap(({ drains }) => drains).filter(({ status }) => status !== 'done');
+  expect(failed).toMatchObject([{ name: 'mine' }]);
+  expect(close).toHaveBeenCalledTimes(1);
+});

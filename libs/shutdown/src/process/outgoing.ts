@@ -55,7 +55,8 @@ export class Outgoing {
     };
     on<{ request: FetchRequest }>('undici:request:create', ({ request }) => {
       const { method, origin, upgrade } = request;
-      if (!upgrade)
+      // Nothing announces the end of a WebSocket or a proxy's tunnel.
+      if (!upgrade && method !== 'CONNECT')
         this.add(request, () => `${method} ${String(origin).replace(/^.*\/\/(.*@)?|\/$/g, '')}`);
     });
     for (const channel of ['undici:request:trailers', 'undici:request:error'])

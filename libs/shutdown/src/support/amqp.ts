@@ -6,6 +6,16 @@ export interface AmqpManager {
   close(): Promise<unknown>;
 }
 
+export interface QueueOptions {
+  readonly autoDelete?: boolean;
+  readonly exclusive?: boolean;
+}
+
+/** Such a queue goes with its instance, so it keeps nothing for the next, and is served through the delay. */
+export function isTemporary(options: QueueOptions | undefined): boolean {
+  return Boolean(options?.autoDelete) || Boolean(options?.exclusive);
+}
+
 export const BROKER_ANSWER = 'an answer from the broker';
 
 /** Its `close()` waits for the broker without limit. This ends the socket, and any reconnection. */

@@ -17,6 +17,7 @@ function adopt(client: Client, label: string, context: Context, core: Core): voi
   const timeoutMs = 'subscribeToResponseOf' in client ? KAFKA_CLOSE_CAP_MS : CLOSE_CAP_MS;
   // No step waits for these but the close, so that a dead broker costs no more than its cap.
   const events = core.addWork();
+  let hasEmittedInShutdown = false;
 
   /** Nest's `emit` is already under way, and to subscribe only listens. It drops an error that nobody hears. */
   const watch =
@@ -26,6 +27,7 @@ function adopt(client: Client, label: string, context: Context, core: Core): voi
       if (!('connect' in Object(sending))) return sending;
       const unit = { name: typeof pattern === 'string' ? `the event ${pattern}` : 'an event' };
       const end = events.begin(unit);
+      hasEmittedInShutdown ||= context.isStopping;
       const subscribe = sending.subscribe.bind(sending) as AnyFunction;
       let isHeard = false;
       subscribe({
@@ -45,7 +47,11 @@ function adopt(client: Client, label: string, context: Context, core: Core): voi
   const byNest = client.close.bind(client);
   let connection: Connection | undefined;
   const close = (): Promise<unknown> =>
-    (connection = connectionOf(client, core.patches)).close(byNest);
+    (connection = connectionOf(client, core.patches)).close(byNest).catch((error: unknown) => {
+      if (!hasEmittedInShutdown) throw error;
+      // NATS takes an event at once, and says only now that it never left.
+      context.fault(name, error);
+    });
   // For a drain of the app's own, which closes it there and then.
   context.wrap(
     client,

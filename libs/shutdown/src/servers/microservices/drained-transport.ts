@@ -1,9 +1,11 @@
 import { NEVER } from 'rxjs';
 import { Turn } from '../../engine/drain.js';
 import { Phase } from '../../engine/phase.js';
+import { describeError } from '../../engine/report.js';
 import { skipNestsOwnDrain, type Transport } from '../../nest/transports.js';
 import { BROKER_ANSWER } from '../../support/amqp.js';
 import { LAST_DELIVERY_CAP_MS, within } from '../../support/clock.js';
+import { log } from '../../support/log.js';
 import type { AnyFunction } from '../../support/patches.js';
 import { whileSubscribed } from '../observables.js';
 import type { Core, WorkKind } from '../server.js';
@@ -76,7 +78,7 @@ export class DrainedTransport {
       // A proxy, since Nest chains the handlers of one event through their properties.
       const tracked = new Proxy(handler, {
         apply: (_handler, self, args: unknown[]) =>
-          this.policy.intercept?.(args.at(-1), isEvent) ??
+          this.policy.intercept?.(args[0], args.at(-1)) ??
           this.handle(unit, isEvent, handler, self, args),
       });
       add(pattern, tracked, isEvent, extras);
@@ -100,7 +102,9 @@ export class DrainedTransport {
     self: unknown,
     args: unknown[],
   ): Promise<unknown> {
-    const isLateEvent = isEvent && this.isPastLastDelivery && this.policy.eventsNeedNoConnection;
+    const { eventsNeedNoConnection, refusesRequests } = this.policy;
+    const isLateEvent =
+      this.isPastLastDelivery && eventsNeedNoConnection && (isEvent || refusesRequests);
     const work = isLateEvent ? this.lateEvents : this.work;
     if (this.isClosed && !isLateEvent) this.noteOutlived(unit.name);
     if (this.stopped && !isLateEvent) this.hasWorkedInShutdown = true;
@@ -123,7 +127,12 @@ export class DrainedTransport {
     const end = this.replies.begin(REPLY);
     sent.then(
       () => end(),
-      (error: unknown) => (end(), this.core.fault(`${this.label} reply`, error)),
+      (error: unknown) => {
+        end();
+        if (this.core.isStopping) this.core.fault(`${this.label} reply`, error);
+        else
+          log.error(`${this.label} could not send a reply: ${describeError(error).message}`, error);
+      },
     );
   }
 
@@ -193,7 +202,9 @@ export class DrainedTransport {
       connection.cut();
     });
     await this.policy.beforeClose?.();
-    await this.replies.settled();
+    // Nest sends the parts of a streamed reply one after the other.
+    do await this.replies.settled();
+    while (this.replies.group.awaited.size > 0 && !timeUp.aborted);
     this.markClosed();
     await connection.close(byNest);
     if (connection.isUp === false && this.hasWorkedInShutdown)

@@ -6,7 +6,12 @@ import type { AnyFunction } from '../../support/patches.js';
 import { whileSubscribed } from '../observables.js';
 import type { MakePolicy } from './transport.js';
 
-const UNAVAILABLE = { code: 14, details: 'The server is shutting down' };
+/** Nest throws any error into the handler's stream of requests, unless it reads as a cancellation. */
+const UNAVAILABLE = {
+  code: 14,
+  details: 'The server is shutting down',
+  toString: () => 'cancelled',
+};
 const DELIVERY_CAP_MS = 2_000;
 const AFTER_OVERRUN_CAP_MS = 100;
 

@@ -1,4 +1,5 @@
 import type { AmqpChannel, ManagedChannel, RabbitTransport } from '../../nest/transports.js';
+import { isTemporary } from '../../support/amqp.js';
 import type { MakePolicy } from './transport.js';
 
 /** What is not acknowledged when the channel closes goes back to its queue. */
@@ -7,6 +8,7 @@ export const rabbitPolicy: MakePolicy<RabbitTransport> = (transport, { core, awa
   let consumers: { channel: AmqpChannel; started: Promise<{ consumerTag: string }> }[] = [];
   let replyChannel: ManagedChannel | null | undefined;
   let isStopped = false;
+  const keepsMessages = !isTemporary(transport.options?.queueOptions);
 
   patches.wrap(transport, 'setupChannel', (setUp) => async (channel, done) => {
     if (transport.channel && transport.channel !== replyChannel) {
@@ -33,13 +35,13 @@ export const rabbitPolicy: MakePolicy<RabbitTransport> = (transport, { core, awa
   });
 
   return {
-    keepsMessages: true,
+    keepsMessages,
     stop() {
       isStopped = true;
       return Promise.allSettled(
         consumers.map(async ({ channel, started }) => channel.cancel((await started).consumerTag)),
       );
     },
-    giveBack: () => !transport.noAck,
+    giveBack: () => keepsMessages && !transport.noAck,
   };
 };

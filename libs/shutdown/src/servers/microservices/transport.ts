@@ -13,10 +13,12 @@ export interface TransportPolicy {
   readonly tracksHandlers?: boolean;
   /** Whether an event has no acknowledgement to send, so that its handler may outlive the connection. */
   readonly eventsNeedNoConnection?: boolean;
+  /** Whether all that reaches a handler after the stop is an event, whichever decorator that has. */
+  readonly refusesRequests?: boolean;
   /** Stops new messages, where it can do so and still reply. Resolves when no more can come. */
   stop?(): unknown;
   /** Sees each message first. What it returns is given to Nest instead of calling the handler. */
-  intercept?(context: unknown, isEvent: boolean): Promise<unknown> | undefined;
+  intercept?(data: unknown, context: unknown): Promise<unknown> | undefined;
   /** A handler gave up at the deadline. Returns whether its message goes back, with no error reply. */
   giveBack?(context: unknown): boolean;
   /** The last thing before the connection closes. */
