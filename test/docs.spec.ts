@@ -2,8 +2,15 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import ts from 'typescript';
+import { freePort } from '../scripts/free-port.js';
+import { MAIN } from './support/drill';
 
 const PAGES = ['README.md', ...readdirSync('docs').map((name) => join('docs', name))];
+const AS_AN_APP = {
+  module: ts.ModuleKind.ESNext,
+  experimentalDecorators: true,
+  emitDecoratorMetadata: true,
+};
 const FOLDER = 'build/snippets';
 /** What the snippets take from the reader's own project. */
 const STAND_INS = {
@@ -44,18 +51,33 @@ it('every TypeScript snippet compiles against the built package', () => {
   });
 });
 
+it("the README's quick start, copied as written, passes the README's drill", async () => {
+  const [readme, folder, port] = [
+    readFileSync('README.md', 'utf8'),
+    'build/quick-start',
+    await freePort(),
+  ];
+  mkdirSync(join(folder, 'dist'), { recursive: true });
+  for (const [, name, code] of readme.matchAll(/^```ts\n\/\/ (\S+)\.ts\n([^]*?)^```/gm)) {
+    const onLoopback = code.replace('?? 3000)', "?? 3000, '127.0.0.1')");
+    writeFileSync(join(folder, 'dist', `${name}.js`), ts.transpile(onLoopback, AS_AN_APP));
+  }
+  const [, command] = /^npx nestjs-drain (.*)$/m.exec(readme);
+  const { status, stdout } = spawnSync(MAIN, command.replace('3000', String(port)).split(' '), {
+    cwd: folder,
+    env: { ...process.env, PORT: String(port) },
+    encoding: 'utf8',
+  });
+  expect([status, stdout]).toEqual([0, expect.stringContaining('PASS')]);
+});
+
 it('the consumer recipe ends its app with a failing code when the consumer dies', () => {
   const [, recipe] = /```ts\n([^`]*class Consumer[^`]*)```/.exec(
     readFileSync('docs/recipes.md', 'utf8'),
   );
   const folder = 'build/recipe';
-  const compilerOptions = {
-    module: ts.ModuleKind.ESNext,
-    experimentalDecorators: true,
-    emitDecoratorMetadata: true,
-  };
   mkdirSync(folder, { recursive: true });
-  writeFileSync(join(folder, 'consumer.js'), ts.transpile(recipe, compilerOptions));
+  writeFileSync(join(folder, 'consumer.js'), ts.transpile(recipe, AS_AN_APP));
   writeFileSync(
     join(folder, 'broker.js'),
     `export const handle = () => {};

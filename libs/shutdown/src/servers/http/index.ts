@@ -117,7 +117,7 @@ class DrainedHttp {
     const { core, work, streams, admission, listeners } = this;
     core.deadlineSignal.addEventListener('abort', () => streams.endAll());
     core.add({
-      name: 'HTTP gate',
+      name: 'HTTP intake',
       priority: Phase.Intake,
       turn: Turn.BuiltIn,
       run: () => this.stopIntake(),
