@@ -1,5 +1,5 @@
 import { describeSource, start } from '../conformance/roles';
-import { expectClean, faults } from '../support/apps';
+import { expectClean, faults, SHORT_JOBS } from '../support/apps';
 import { grpc, subjectOf } from './drivers';
 
 const [OK, UNAVAILABLE] = [0, 14];
@@ -65,8 +65,7 @@ it.each([false, true])(
 );
 
 it('gRPC ends endless streams with UNAVAILABLE at the deadline, which is no fault', async () => {
-  const options = { graceMs: 3_000 };
-  const { app, driver } = await start('gRPC', subjectOf('grpc', grpc), { options });
+  const { app, driver } = await start('gRPC', subjectOf('grpc', grpc), { options: SHORT_JOBS });
   const calls = [driver.client.Download({ id: 'endless' }), driver.client.Chat()];
   const answers = calls.map(read);
   app.open('chat');
@@ -79,8 +78,7 @@ it('gRPC ends endless streams with UNAVAILABLE at the deadline, which is no faul
 });
 
 it('gRPC names a call that ignores the deadline, and nothing else', async () => {
-  const options = { graceMs: 3_000 };
-  const { app, driver } = await start('gRPC', subjectOf('grpc', grpc), { options });
+  const { app, driver } = await start('gRPC', subjectOf('grpc', grpc), { options: SHORT_JOBS });
   void driver.ask('deaf');
   await app.saw('at deaf');
   expect(faults(await app.stop())).toMatchObject([{ pending: { items: ['/shop.Orders/One'] } }]);

@@ -2,7 +2,15 @@
 import { spawnSync } from 'node:child_process';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { expectClean, expectOrder, faults, fixture, FIXTURES, said } from '../support/apps';
+import {
+  expectClean,
+  expectOrder,
+  faults,
+  fixture,
+  FIXTURES,
+  said,
+  SHORT_JOBS,
+} from '../support/apps';
 import { defer } from '../support/cleanup';
 import { stores } from '../support/stores';
 import { installed } from './installed';
@@ -71,7 +79,7 @@ it('is the only reason for that: without the integration, the same check fails',
   expect(finishesItsJob({})).rejects.toHaveProperty('matcherResult'));
 
 it('names a job that overruns, and leaves it to be tried again', async () => {
-  const { app, jobs } = await startAtWork({ integration, options: { graceMs: 4_000 } });
+  const { app, jobs } = await startAtWork({ integration, options: SHORT_JOBS });
   expect(faults(await app.stop())).toMatchObject([
     { name: 'PgBoss jobs', pending: { items: [expect.stringMatching(/^mail job /)] } },
   ]);

@@ -26,6 +26,9 @@ export function itSince(name: string, least: string, title: string, test: () => 
   if (hasVersion(name, least)) it(title, test);
 }
 
+/** Running work overruns soon, and the steps after it still have all the time that they want. */
+export const SHORT_JOBS = { graceMs: 600_000, phases: { jobs: { timeoutMs: 2_500 } } };
+
 export const ADAPTERS = ['express', 'fastify'];
 
 export function tempFolder() {
