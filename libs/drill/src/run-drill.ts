@@ -55,6 +55,7 @@ export async function runDrill(drill: Drill, progress: Progress): Promise<Observ
   const hadChildren = app.descendants.list().length > 0;
   // Such as a script that ran migrations in an app of its own.
   const over = app.apps.filter(({ pid, report }) => report ?? !isAlive(pid)).map(({ id }) => id);
+  await traffic.closeGap();
   const signalledAt = performance.now();
   app.signal(signal);
   progress(

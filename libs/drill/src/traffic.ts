@@ -12,12 +12,18 @@ export interface Sent {
   outcome: number | string;
 }
 
+/** How much later than its turn the next request may be, for the traffic to count as steady. */
+const LATE_MS = 10;
+const RESUME_MS = 100;
+const MAX_RESUMES = 10;
+
 /** Requests at a steady rate, however slowly they are answered, on keep-alive connections. */
 export class Traffic {
   readonly sent: Sent[] = [];
   private readonly requests: Promise<void>[] = [];
   private readonly over = new AbortController();
   private readonly targets;
+  private lastSentAt = Infinity;
 
   constructor(private readonly drill: Drill) {
     setMaxListeners(0, this.over.signal);
@@ -40,6 +46,16 @@ export class Traffic {
     await sleep(Math.max(0, startedAt + ms - performance.now()));
   }
 
+  /**
+   * Sends a little more if this process has stalled since its last request. Otherwise a signal could
+   * find the app idle, and one that cuts quick requests would pass.
+   */
+  async closeGap(): Promise<void> {
+    const hasGap = (): boolean =>
+      performance.now() - this.lastSentAt > 1_000 / this.drill.rate + LATE_MS;
+    for (let round = 0; round < MAX_RESUMES && hasGap(); round++) await this.sendFor(RESUME_MS);
+  }
+
   /** The app is gone by now, so what has no answer after a moment never will. */
   async finish(): Promise<void> {
     const timer = setTimeout(() => this.over.abort(), 1_000);
@@ -53,7 +69,7 @@ export class Traffic {
       this.requests.length % this.targets.length
     ] as Traffic['targets'][0];
     const { method, headers, body } = this.drill;
-    const sentAt = performance.now();
+    const sentAt = (this.lastSentAt = performance.now());
     const chunks: Buffer[] = [];
     const onData = (chunk: Buffer): void => void (readsBody && chunks.push(chunk));
     const answer = request(url, { agent, method, headers, body, onData, signal: this.over.signal });
