@@ -6,11 +6,14 @@ import type { AnyFunction } from '../../support/patches.js';
 import { whileSubscribed } from '../observables.js';
 import type { MakePolicy } from './transport.js';
 
-/** Nest throws any error into the handler's stream of requests, unless it reads as a cancellation. */
+/**
+ * Nest throws any error into the handler's stream of requests, unless its text has "cancelled" in it.
+ * On Nest 10 that word must not come first.
+ */
 const UNAVAILABLE = {
   code: 14,
   details: 'The server is shutting down',
-  toString: () => 'cancelled',
+  toString: () => 'The call was cancelled',
 };
 const DELIVERY_CAP_MS = 2_000;
 const AFTER_OVERRUN_CAP_MS = 100;
