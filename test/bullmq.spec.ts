@@ -112,10 +112,13 @@ describe('running jobs', () => {
       ]),
     );
     await server.closed();
-    // Six queues, a flow producer and five workers. A worker's second connection quits too, unless it is blocked.
-    expect(
-      server.connections.filter(({ lastBytes }) => /quit/i.test(String(lastBytes))).length,
-    ).toBeGreaterThanOrEqual(REGISTERS_TWICE ? 18 : 12);
+    // BullMQ names the connections that block, and may cut those.
+    const others = server.connections.filter(
+      ({ sent }) => /\binfo\b/i.test(sent) && !/setname/i.test(sent),
+    );
+    // Six queues, a flow producer and five workers.
+    expect(others.length).toBeGreaterThanOrEqual(12);
+    for (const { lastBytes } of others) expect(String(lastBytes)).toMatch(/quit/i);
   });
 
   it('leave no handle open after app.close()', async () => {

@@ -5,14 +5,14 @@ import { defer } from './cleanup';
 
 /**
  * A TCP relay to a real server, which one app can see stop or freeze while other tests go on
- * using it. It notes each connection's last bytes and when they came. Once all that a connection
- * has sent matches `holdAfter`, its replies wait for `release()`.
+ * using it. It notes all that each connection sent, its last bytes, and when they came. Once what a
+ * connection has sent matches `holdAfter`, its replies wait for `release()`.
  */
 export async function relay(target: string, { lagMs = 0, holdAfter = undefined as RegExp } = {}) {
   const url = new URL(target);
   const { hostname, port } = url;
   const sockets = new Set<Socket>();
-  const connections: { lastBytes?: Buffer; lastAt?: number }[] = [];
+  const connections: { sent: string; lastBytes?: Buffer; lastAt?: number }[] = [];
   const traffic = new EventEmitter();
   const held = new Set<Socket>();
   let isFrozen = false;
@@ -23,14 +23,14 @@ export async function relay(target: string, { lagMs = 0, holdAfter = undefined a
     const defaultPort = url.protocol.startsWith('redis') ? 6379 : 5432;
     const upstream = connect({ port: Number(port || defaultPort), host: hostname, noDelay: true });
     sockets.add(upstream.on('error', () => client.destroy()));
-    const connection = {};
+    const connection = { sent: '' };
     connections.push(connection);
     client.on('data', (lastBytes) =>
       Object.assign(connection, { lastBytes, lastAt: performance.now() }),
     );
-    let sent = '';
     client.on('data', (bytes) => {
-      if (holdAfter?.test((sent += String(bytes)))) held.add(upstream.pause());
+      connection.sent += String(bytes);
+      if (holdAfter?.test(connection.sent)) held.add(upstream.pause());
       traffic.emit('data', bytes);
     });
     client.on('end', () => {
