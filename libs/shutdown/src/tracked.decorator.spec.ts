@@ -59,6 +59,16 @@ describe('@Tracked()', () => {
     expect(await isAwaited(app, (work) => void app.get(Mailer).inherited(work))).toBe(true);
   });
 
+  it('works when it is called by hand, as on a class of a library', async () => {
+    class Sdk {
+      async upload(work: Promise<unknown>) {
+        return work;
+      }
+    }
+    Tracked()(Sdk.prototype, 'upload', Object.getOwnPropertyDescriptor(Sdk.prototype, 'upload'));
+    expect(await isAwaited(await boot(), (work) => void new Sdk().upload(work))).toBe(true);
+  });
+
   it('works on a provider of a request', async () => {
     const app = await boot();
     expect(

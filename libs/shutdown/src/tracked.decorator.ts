@@ -37,6 +37,8 @@ export function Tracked(): ClassDecorator & MethodDecorator {
       }
     } else if (typeof descriptor?.value === 'function') {
       descriptor.value = track(descriptor.value as AnyFunction, `${owner}.${String(key)}`);
+      // The compiler does this too, but one who calls the decorator by hand may not.
+      Object.defineProperty(target, key, descriptor);
     } else {
       throw new Error(
         `@Tracked on ${owner}.${String(key)}: it is not a method. Put it on a method or on the class.`,
