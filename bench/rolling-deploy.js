@@ -72,7 +72,7 @@ async function countJobs({ name, sql }) {
   for (const queue of queues) {
     for (const { opts } of await queue.getFailed())
       counts[opts.attempts > 1 ? 'failedWithRetries' : 'failedWithOneAttempt']++;
-    const ids = await queue.getRanges(['completed', 'failed', 'active', 'waiting']);
+    const ids = await queue.getRanges(['completed', 'failed', 'active', 'waiting'], 0, -1);
     const runs = await Promise.all(ids.map((id) => redis.hmget(queue.toKey(id), 'stc', 'atm')));
     counts.runAgain += runs.filter(([stalls, attempts]) => stalls > 0 || attempts > 1).length;
   }
