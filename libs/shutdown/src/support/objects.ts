@@ -26,13 +26,13 @@ export function hasMembers(object: object, keys: readonly string[]): boolean {
 
 /** The methods that instances of a prototype have, inherited ones too. Calls no getter. */
 export function methodsOf(prototype: object): Map<string, (...args: never[]) => unknown> {
-  const members = new Map<string, unknown>();
+  const methods = new Map<string, () => unknown>();
   for (const one of [prototype, ...prototypesOf(prototype)].reverse()) {
-    for (const key of Object.getOwnPropertyNames(one))
-      members.set(key, Object.getOwnPropertyDescriptor(one, key)?.value);
+    for (const key of Object.getOwnPropertyNames(one)) {
+      const value: unknown = Object.getOwnPropertyDescriptor(one, key)?.value;
+      if (key === 'constructor' || typeof value !== 'function') methods.delete(key);
+      else methods.set(key, value as () => unknown);
+    }
   }
-  const methods = [...members].filter(
-    ([key, value]) => key !== 'constructor' && typeof value === 'function',
-  );
-  return new Map(methods as [string, () => unknown][]);
+  return methods;
 }

@@ -15,7 +15,7 @@ interface JobRun extends Unit, StoppableRun {
   handingBack?: Promise<unknown>;
 }
 
-const runOf = (job: Job): JobRun | undefined => (job as { [JOB_RUN]?: JobRun })[JOB_RUN];
+type RunningJob = Job & { [JOB_RUN]?: JobRun };
 
 /** One BullMQ worker through a shutdown: stop fetching, give up, hand back, close. */
 export class DrainedWorker {
@@ -32,18 +32,18 @@ export class DrainedWorker {
     isNew: boolean,
   ) {
     bullmq.hookJobs(worker, context, {
-      process: (job, token, next) => {
+      process: (job: RunningJob, token, next) => {
         const run = this.newRun(job.id, token, () => job);
         if (this.closing && !this.runsLateJobs) return this.returnUnstarted(run);
-        Reflect.set(job, JOB_RUN, run);
+        job[JOB_RUN] = run;
         const end = this.begin(run);
         const processing = next();
         processing.then(end, end);
         return processing;
       },
-      call: (job, next) => this.call(runOf(job), next),
-      stored(job, state) {
-        const run = runOf(job);
+      call: (job: RunningJob, next) => this.call(job[JOB_RUN], next),
+      stored(job: RunningJob, state) {
+        const run = job[JOB_RUN];
         if (run?.unstored === state) run.unstored = undefined;
       },
     });
@@ -52,8 +52,8 @@ export class DrainedWorker {
       bullmq.hookEarlierJobs(worker, context, (earlier) => {
         const run = this.newRun(earlier.id, earlier.token, () => earlier.load());
         const end = this.begin(run);
-        return async (job, store, thrown) => {
-          Reflect.set(job, JOB_RUN, run);
+        return async (job: RunningJob, store, thrown) => {
+          job[JOB_RUN] = run;
           try {
             return (await this.isHandedBack(run, thrown)) ? undefined : await store();
           } finally {
