@@ -13,7 +13,7 @@ function linear(what, small, large) {
   result(what, `${ms(small)} and ${ms(large)}`, `${LINEAR} times or less`, large <= LINEAR * small);
 }
 
-const BOOT_ROUNDS = 21;
+const BOOT_ROUNDS = 36;
 const PLAYERS = {
   stock: {},
   control: {},
