@@ -41,7 +41,8 @@ beforeAll(() => {
 async function startAtWork(config: object) {
   const { env, sql } = await stores();
   const boss = await new (installed('pg-boss'))(env.DATABASE_URL).start();
-  defer(() => boss.stop({ graceful: false }));
+  // Its stop resolves before its connections have closed, so the drop of the database may cut one.
+  defer(() => boss.on('error', () => undefined).stop({ graceful: false }));
   for (const queue of ['mail', 'audit']) await boss.createQueue(queue);
   await boss.send('mail', { id: 'first' });
   const app = await fixture('ecosystem/pg-boss', config, {
