@@ -6,9 +6,13 @@ import { defer } from './cleanup';
 /**
  * A TCP relay to a real server, which one app can see stop or freeze while other tests go on
  * using it. It notes all that each connection sent, its last bytes, and when they came. Once what a
- * connection has sent matches `holdAfter`, its replies wait for `release()`.
+ * connection has sent matches `holdAfter`, its replies wait for `release()`. If its client hangs up
+ * first they are dropped, or with `answersLate` sent then.
  */
-export async function relay(target: string, { lagMs = 0, holdAfter = undefined as RegExp } = {}) {
+export async function relay(
+  target: string,
+  { lagMs = 0, holdAfter = undefined as RegExp, answersLate = false } = {},
+) {
   const url = new URL(target);
   const { hostname, port } = url;
   const sockets = new Set<Socket>();
@@ -35,6 +39,7 @@ export async function relay(target: string, { lagMs = 0, holdAfter = undefined a
     });
     client.on('end', () => {
       if (!held.has(upstream)) return;
+      if (answersLate) return release();
       client.destroy();
       traffic.emit('abandoned');
     });
