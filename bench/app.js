@@ -5,6 +5,7 @@ import { NestFactory } from '@nestjs/core';
 
 const config = JSON.parse(process.argv[2]);
 const drain = config.drain && (await import('nestjs-drain'));
+const importedAt = performance.now();
 const root = {
   imports: drain
     ? [drain.ShutdownModule.forRoot({ readinessPath: '/readyz', ...config.options })]
@@ -92,7 +93,6 @@ process.on('SIGWINCH', async () => {
     }),
   );
 });
-console.log(
-  'ready',
-  JSON.stringify({ port: app.getHttpServer().address().port, bootMs: performance.now() }),
-);
+const bootMs = performance.now();
+const { port } = app.getHttpServer().address();
+console.log('ready', JSON.stringify({ port, bootMs, buildMs: bootMs - importedAt }));

@@ -3,7 +3,7 @@ import { brokers, messages } from './brokers.js';
 import { chaos } from './chaos/index.js';
 import { drill, reactions } from './reactions.js';
 import { rollingDeploy } from './rolling-deploy.js';
-import { boot, calls, memory, resumable, sockets } from './scale.js';
+import { boot, calls, growth, memory, resumable, sockets } from './scale.js';
 import { throughput } from './throughput.js';
 
 const RESTARTS = 20;
@@ -42,7 +42,7 @@ async function rolling(adapter) {
 const BENCHMARKS = {
   rolling: () => rolling('express'),
   'rolling-fastify': () => rolling('fastify'),
-  ...{ brokers, chaos, throughput, messages, calls, boot },
+  ...{ brokers, chaos, throughput, messages, calls, boot, growth },
   ...{ sockets, memory, resumable, reactions, drill },
 };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);

@@ -55,10 +55,24 @@ export async function boot() {
     'within 10 ms of stock',
     ours - stock <= 10,
   );
-  const sizes = [await bootAndExit(500), await bootAndExit(5_000)];
-  // With the fixed cost left in, even quadratic growth would pass.
-  const added = (what) => sizes.map((of) => of('ours', what) - idle('ours', what));
-  linear('Boot time that 500 and 5 000 providers add', ...added('bootMs'));
+  await bootAndExit(500);
+  await bootAndExit(5_000);
+}
+
+/** With the fixed cost left in, even quadratic growth would pass. So each round also runs an empty app. */
+export async function growth() {
+  const measure = async (providers) => {
+    const app = await benchApp({ providers, drain: true });
+    return { buildMs: app.buildMs, exitMs: (await app.stop()).durationMs };
+  };
+  const rounds = await repeat(BOOT_ROUNDS, async () => [
+    await measure(0),
+    await measure(500),
+    await measure(5_000),
+  ]);
+  const added = (what) =>
+    [1, 2].map((size) => median(rounds.map((round) => round[size][what] - round[0][what])));
+  linear('Boot time that 500 and 5 000 providers add', ...added('buildMs'));
   linear('Shutdown time that 500 and 5 000 hooks add', ...added('exitMs'));
 }
 
