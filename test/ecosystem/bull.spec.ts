@@ -1,14 +1,12 @@
 import { expectClean, fixture, said } from '../support/apps';
-import { defer } from '../support/cleanup';
 import { relay } from '../support/relay';
-import { keyspace, redisOptions } from '../support/stores';
-import { installed } from './installed';
+import { keyspace } from '../support/stores';
+import { bullQueue } from './bull-queue';
 
 it('returns a job unstarted, if its fetch is answered after the signal', async () => {
   const { prefix, env } = keyspace();
   const { REDIS_URL } = process.env;
-  const queue = new (installed('bull'))('work', { redis: redisOptions(REDIS_URL), prefix });
-  defer(() => queue.close());
+  const queue = bullQueue(prefix);
   const server = await relay(REDIS_URL, { holdAfter: /brpoplpush/i, answersLate: true });
   const fetching = server.heard(/brpoplpush/i);
   const app = await fixture(

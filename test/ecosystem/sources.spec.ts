@@ -5,8 +5,7 @@ import { describeSource, PAYLOAD, start } from '../conformance/roles';
 import { expectClean, expectOrder } from '../support/apps';
 import { defer } from '../support/cleanup';
 import { open } from '../support/http';
-import { redisOptions } from '../support/stores';
-import { installed } from './installed';
+import { bullQueue } from './bull-queue';
 
 const fromARoute = { setUp: async () => ({ config: { adapter: 'express' }, send: post }) };
 
@@ -95,11 +94,7 @@ for (const name of ['Bull', 'Bull, inline']) {
     returnsWork: true,
     hasServer: true,
     async setUp({ prefix, through }) {
-      const queue = new (installed('bull'))('work', {
-        redis: redisOptions(process.env.REDIS_URL),
-        prefix,
-      });
-      defer(() => queue.close());
+      const queue = bullQueue(prefix);
       return {
         env: { REDIS_URL: await through(process.env.REDIS_URL) },
         async send(_app, id) {

@@ -1,0 +1,11 @@
+import { defer } from '../support/cleanup';
+import { redisOptions } from '../support/stores';
+import { installed } from './installed';
+
+/** The spec's own handle on the fixture's Bull queue, past any relay. */
+export function bullQueue(prefix: string) {
+  const redis = redisOptions(process.env.REDIS_URL);
+  const queue = new (installed('bull'))('work', { redis, prefix });
+  defer(() => queue.close());
+  return queue;
+}
