@@ -9,13 +9,8 @@ type Given = Pick<Drill, 'signal' | 'windowMs' | 'urls'>;
 const UNWRAP =
   'Start node itself (node dist/main.js), not npm or a shell. In a script, write "exec node dist/main.js".';
 
-/** An app of an earlier release writes only its report. */
-export function reportsOf({ apps, exit }: Observed): ShutdownReport[] {
-  return apps.length > 0
-    ? apps.flatMap(({ report }) => report ?? [])
-    : exit.report
-      ? [exit.report]
-      : [];
+export function reportsOf({ apps }: Observed): ShutdownReport[] {
+  return apps.flatMap(({ report }) => report ?? []);
 }
 
 /** Why the app never began to drain, if that is so. */
@@ -41,7 +36,7 @@ function unheard({ signal, urls }: Given, observed: Observed): Failure | undefin
       cause: swallowed,
       fix: `${UNWRAP} A cluster's primary must pass the signal on.`,
     };
-  if (apps.length > 0 || exit.report) return undefined;
+  if (apps.length > 0) return undefined;
   if (hadChildren && (wasKilled || exit.survivors.length > 0))
     return { kind: 'swallowed-signal', cause: swallowed, fix: UNWRAP };
   const cause = 'The app wrote no report, and without --url there is nothing else to judge.';

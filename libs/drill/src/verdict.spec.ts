@@ -14,10 +14,11 @@ function kinds(requests: [sentAt: number, outcome: number | string][], exit = {}
   const sent = requests.map(([sentAt, outcome]) => ({ sentAt, endedAt: sentAt + 20, outcome }));
   const observed = {
     ...BARE,
+    apps: 'report' in exit ? [{ id: 'app', pid: 2, isDraining: true, report: exit.report }] : [],
     exit: { ...EXIT, ...exit },
     requests: sent,
   };
-  return judge(DRILL, observed).failures.map(({ kind }) => kind);
+  return judge(DRILL, observed as never).failures.map(({ kind }) => kind);
 }
 
 it.each([

@@ -35,7 +35,7 @@ export function judge(
 ): Verdict {
   const { exit, apps } = observed;
   const reports = reportsOf(observed);
-  const hasModule = apps.length > 0 || reports.length > 0;
+  const hasModule = apps.length > 0;
   const isVouchedFor =
     reports.length > 0 && reports.every(({ ok }) => ok) && reports.some(({ http }) => http);
   const races = (one: Sent): boolean => lostTheRace(one, drill.lagMs, isVouchedFor);

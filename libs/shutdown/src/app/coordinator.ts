@@ -152,7 +152,7 @@ export class Coordinator implements IntegrationHost, Drainable {
   }
 
   /** One that fails does not keep the others from going back. */
-  requeueRunningWork(): Promise<unknown> {
+  requeue(): Promise<unknown> {
     return Promise.all(
       this.work
         .stillRunning()

@@ -17,5 +17,5 @@ export interface ResumableJob {
   /** Tells the worker that the run stops here, and returns the error to throw through the job. */
   stop(reason: StopReason): Error;
   /** Returns the job to its queue, unless its worker will. */
-  handBack(): Promise<void>;
+  requeue(): Promise<void>;
 }

@@ -11,10 +11,10 @@ export interface Member {
   readonly killAt: number;
   /** The process is going down with the drain unfinished. Synchronous. */
   abandon(cause: string): void;
-  /** Flushes the app's own loggers. Missing in the first release. */
-  flushLogs?(): Promise<unknown>;
-  /** Returns the work that still runs to where it came from. Other releases call it by this name. */
-  lastAct(): Promise<unknown>;
+  /** Flushes the app's own loggers. */
+  flushLogs(): Promise<unknown>;
+  /** Returns the work that still runs to where it came from. */
+  requeue(): Promise<unknown>;
   /** Gives up the pid file, the listeners and the patches. */
   release(): void;
 }
@@ -79,7 +79,7 @@ class Ending {
 
     // The logs go first, since a job that was handed back runs twice until the exit.
     await within(finalCap(this.killAt, 5_000), flushLogs([...this.members]));
-    const requeued = [...this.members].map((member) => member.lastAct());
+    const requeued = [...this.members].map((member) => member.requeue());
     await within(finalCap(this.killAt, REQUEUE_CAP_MS), Promise.all(requeued)).catch(
       (error: unknown) =>
         log.error(`Running work could not be returned: ${describeError(error).message}`),
@@ -106,9 +106,9 @@ export function finalCap(killAt: number, capMs: number): number {
 /** `process.exit` drops what a slow pipe has not taken yet. */
 async function flushLogs(members: Member[]): Promise<unknown> {
   log.flush();
-  await Promise.all(members.flatMap((member) => member.flushLogs?.() ?? []));
+  await Promise.all(members.map((member) => member.flushLogs()));
   const streams = [process.stdout, process.stderr];
   return Promise.all(streams.map((stream) => new Promise((done) => stream.write('', done))));
 }
 
-export const ending = acrossCopies('ending.1', () => new Ending());
+export const ending = acrossCopies('ending', () => new Ending());

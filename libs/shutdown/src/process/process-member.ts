@@ -22,7 +22,7 @@ export interface Drainable {
   begin(reason: string, signal?: string): void;
   fault(name: string, error: unknown): void;
   flushLogs(): Promise<unknown>;
-  requeueRunningWork(): Promise<unknown>;
+  requeue(): Promise<unknown>;
 }
 
 /** All that one app holds of the process: signals, uncaught errors, the pid file and the exit. */
@@ -84,8 +84,8 @@ export class ProcessMember implements Member {
     return this.app.flushLogs();
   }
 
-  lastAct(): Promise<unknown> {
-    return this.app.requeueRunningWork();
+  requeue(): Promise<unknown> {
+    return this.app.requeue();
   }
 
   release(): void {

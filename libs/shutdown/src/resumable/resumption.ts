@@ -54,7 +54,7 @@ export class Resumption {
     } catch (error) {
       if (!this.stopped) throw error;
     }
-    if (this.stopped === 'interrupted') await this.job.handBack();
+    if (this.stopped === 'interrupted') await this.job.requeue();
     this.interrupt();
   }
 

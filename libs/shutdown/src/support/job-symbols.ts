@@ -13,7 +13,7 @@ export interface StoppableRun {
 }
 
 /** On a job of the test kit, which brings its own store and its own shutdown. */
-export const TEST_SETUP = Symbol.for('nestjs-drain.test-seat');
+export const TEST_SETUP = Symbol.for('nestjs-drain.test-setup');
 
 export interface TestSetup {
   readonly store: CheckpointStore;

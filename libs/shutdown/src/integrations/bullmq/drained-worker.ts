@@ -12,7 +12,7 @@ interface JobRun extends Unit, StoppableRun {
   /** Whether its processor ended by throwing. */
   hasFailed?: boolean;
   /** The one attempt to return it to its queue. */
-  handingBack?: Promise<unknown>;
+  requeuing?: Promise<unknown>;
 }
 
 type RunningJob = Job & { [JOB_RUN]?: JobRun };
@@ -55,7 +55,7 @@ export class DrainedWorker {
         return async (job: RunningJob, store, thrown) => {
           job[JOB_RUN] = run;
           try {
-            return (await this.isHandedBack(run, thrown)) ? undefined : await store();
+            return (await this.isRequeued(run, thrown)) ? undefined : await store();
           } finally {
             end();
           }
@@ -68,7 +68,7 @@ export class DrainedWorker {
 
   /** A worker that allows no stall is one whose owner wants no second run of a job. */
   private get mayRerun(): boolean {
-    return this.worker.opts.maxStalledCount !== 0 && !bullmq.versionWithoutHandBack(this.worker);
+    return this.worker.opts.maxStalledCount !== 0 && !bullmq.versionWithoutRequeue(this.worker);
   }
 
   /**
@@ -108,7 +108,7 @@ export class DrainedWorker {
       name: `${this.worker.name} job ${id}`,
       token,
       load,
-      requeue: () => this.requeue(run),
+      requeue: () => this.requeueAtExit(run),
     };
     return run;
   }
@@ -137,7 +137,7 @@ export class DrainedWorker {
     } catch (error) {
       thrown = { error };
     }
-    const isMoved = this.isHandedBack(run, thrown);
+    const isMoved = this.isRequeued(run, thrown);
     if (isMoved && (await isMoved))
       throw bullmq.waitingError(`${run.name} is no longer this worker's`);
     if (thrown) throw thrown.error;
@@ -145,9 +145,9 @@ export class DrainedWorker {
   }
 
   /** Decides what becomes of a job whose processor has ended. False leaves that to BullMQ. */
-  private isHandedBack(run: JobRun, thrown?: { error: unknown }): false | Promise<true> {
+  private isRequeued(run: JobRun, thrown?: { error: unknown }): false | Promise<true> {
     if (run.verdict === 'lock lost') return Promise.resolve(true);
-    if (run.verdict) return this.handBack(run).then(() => true);
+    if (run.verdict) return this.requeue(run).then(() => true);
     const meaning = thrown && bullmq.meaningOf(thrown.error);
     if (meaning === 'moved') return false;
     run.hasFailed = thrown !== undefined;
@@ -156,28 +156,28 @@ export class DrainedWorker {
       return false;
     }
     log.warn(`${run.name} gave up at the deadline, and goes back to its queue`);
-    return this.handBack(run).then(() => true);
+    return this.requeue(run).then(() => true);
   }
 
   private async returnUnstarted(run: JobRun): Promise<undefined> {
-    await this.work.run({ name: run.name }, () => this.handBack(run));
+    await this.work.run({ name: run.name }, () => this.requeue(run));
   }
 
   /** The process is about to end, so a job that ignored the deadline can run elsewhere at once. */
-  private async requeue(run: JobRun): Promise<void> {
+  private async requeueAtExit(run: JobRun): Promise<void> {
     // The app may have shared its connection with the worker, and closed it by now.
     const { connection } = this.worker.opts;
     await (this.exiting ??= Promise.allSettled([
       connection?.ping?.().catch(() => connection.connect?.()),
       bullmq.killSandboxes(this.worker),
     ]));
-    if (this.mayRerun) await this.handBack(run);
+    if (this.mayRerun) await this.requeue(run);
   }
 
   /** If this fails the job stays locked, and BullMQ's stall check recovers it. */
-  private handBack(run: JobRun): Promise<unknown> {
-    return (run.handingBack ??= Promise.resolve(run.load())
-      .then((job) => job && bullmq.moveBack(job, run.token))
+  private requeue(run: JobRun): Promise<unknown> {
+    return (run.requeuing ??= Promise.resolve(run.load())
+      .then((job) => job && bullmq.requeue(job, run.token))
       .catch((cause: Error) =>
         this.context.fault(
           run.name,

@@ -6,7 +6,7 @@ import { DrainedWorker } from './drained-worker.js';
 import {
   cutConnections,
   dropErrorsAfterClose,
-  versionWithoutHandBack,
+  versionWithoutRequeue,
   WORKER,
   type Connected,
   type Worker,
@@ -56,7 +56,7 @@ function drainWorkers(context: Context): void {
       const drained = new DrainedWorker(worker, work, context, isNew);
       workers.push(drained);
       if (context.isStopping) void drained.stop();
-      const version = versionWithoutHandBack(worker);
+      const version = versionWithoutRequeue(worker);
       if (!version || hasWarned) return;
       hasWarned = true;
       log.warn(

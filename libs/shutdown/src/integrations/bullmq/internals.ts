@@ -79,14 +79,14 @@ export const WORKER: Match<Worker> = {
 };
 
 /** The installed version, if it is one from before `WaitingError`, which a hand-back needs. */
-export function versionWithoutHandBack({ backend, scripts }: Connected): string | undefined {
+export function versionWithoutRequeue({ backend, scripts }: Connected): string | undefined {
   const version = scripts?.version;
   const isOld = !version || version.localeCompare('5.55.0', 'en', { numeric: true }) < 0;
   return isOld && !backend ? (version ?? 'before 5.55') : undefined;
 }
 
 /** Before 5.41, the one way back is to be due at once. */
-export function moveBack(job: Job, token: string): Promise<unknown> {
+export function requeue(job: Job, token: string): Promise<unknown> {
   return job.moveToWait?.(token) ?? job.moveToDelayed(Date.now(), token);
 }
 

@@ -7,7 +7,7 @@ import {
 } from '../../support/job-symbols.js';
 import { log } from '../../support/log.js';
 import { checkpointStore } from './checkpoint-store.js';
-import { moveBack, versionWithoutHandBack, waitingError, type Job } from './internals.js';
+import { requeue, versionWithoutRequeue, waitingError, type Job } from './internals.js';
 
 type RunningJob = Job & { [JOB_RUN]?: StoppableRun; [TEST_SETUP]?: TestSetup };
 
@@ -44,17 +44,17 @@ export async function openJob(
       if (run) run.verdict = reason;
       return waitingError(`${name} stops here (${reason}). Let this error through.`);
     },
-    async handBack() {
+    async requeue() {
       // A drained worker does it itself, after the processor's own clean-up.
       if (run) return;
       await job.queue.pause(true);
-      await moveBack(job, token);
+      await requeue(job, token);
     },
   };
 }
 
 async function openStore(job: Job): Promise<CheckpointStore> {
-  const version = versionWithoutHandBack(job.queue);
+  const version = versionWithoutRequeue(job.queue);
   if (version)
     throw new Error(`ResumableJobs: BullMQ ${version} cannot hand a job back. Use 5.55 or later.`);
   const store = await checkpointStore(job);

@@ -110,7 +110,7 @@ export class DrainedTransport {
     if (this.stopped && !isLateEvent) this.hasWorkedInShutdown = true;
     this.arrivals++;
     const goesBack = (): boolean =>
-      work.signal.aborted && this.policy.giveBack?.(args.at(-1)) === true;
+      work.signal.aborted && this.policy.requeue?.(args.at(-1)) === true;
     const end = work.begin(unit);
     try {
       const result: unknown = await handler.apply(self, args);

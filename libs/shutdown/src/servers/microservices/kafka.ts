@@ -74,7 +74,7 @@ export const kafkaPolicy: MakePolicy<KafkaTransport> = (transport, { core, await
       transport.consumer?.on(transport.consumer.events.COMMIT_OFFSETS, onCommit);
       stop();
     },
-    giveBack(context) {
+    requeue(context) {
       const kafka = context as KafkaContext;
       fail(placeOf(kafka.getTopic(), kafka.getPartition()));
       return true;

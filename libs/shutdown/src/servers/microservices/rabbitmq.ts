@@ -42,6 +42,6 @@ export const rabbitPolicy: MakePolicy<RabbitTransport> = (transport, { core, awa
         consumers.map(async ({ channel, started }) => channel.cancel((await started).consumerTag)),
       );
     },
-    giveBack: () => keepsMessages && !transport.noAck,
+    requeue: () => keepsMessages && !transport.noAck,
   };
 };

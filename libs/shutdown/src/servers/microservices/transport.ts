@@ -20,7 +20,7 @@ export interface TransportPolicy {
   /** Sees each message first. What it returns is given to Nest instead of calling the handler. */
   intercept?(data: unknown, context: unknown): Promise<unknown> | undefined;
   /** A handler gave up at the deadline. Returns whether its message goes back, with no error reply. */
-  giveBack?(context: unknown): boolean;
+  requeue?(context: unknown): boolean;
   /** The last thing before the connection closes. */
   beforeClose?(): unknown;
 }
