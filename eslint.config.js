@@ -6,8 +6,9 @@ import ts from 'typescript-eslint';
 /** A folder of the library imports only from the rows below its own. */
 const LAYERS = [
   ['app'],
-  ['servers', 'integrations'],
-  ['nest', 'process', 'resumable'],
+  ['servers', 'integrations', 'resumable'],
+  ['discovery', 'tracking'],
+  ['nest', 'process'],
   ['support', 'options'],
   ['contract'],
   ['engine'],

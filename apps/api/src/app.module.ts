@@ -6,7 +6,8 @@ import { MirrorsModule } from './mirrors/mirrors.module.js';
 
 @Module({
   imports: [
-    ShutdownModule.forRoot({ readinessPath: '/readyz', exemptPaths: ['/livez'] }),
+    // The default is to close the port, which suits a proxy that retries.
+    ShutdownModule.forRoot({ readinessPath: '/readyz', lateRequests: '503' }),
     FeaturesModule,
     MirrorsModule,
   ],

@@ -1,22 +1,22 @@
 import type { Coordinator } from './app/coordinator.js';
-import { Turn } from './engine/drain.js';
 import { describeError } from './engine/report.js';
 import { secondsHint, show } from './options/checks.js';
 import { checkDrainOptions } from './options/drain-options.js';
 import type { ShutdownService } from './shutdown.service.js';
 import { log } from './support/log.js';
 import { isThenable } from './support/objects.js';
+import { follow } from './tracking/follow.js';
 
 export function createService(coordinator: Coordinator): ShutdownService {
   return {
     get isShuttingDown() {
-      return coordinator.isStopping;
+      return coordinator.state.shutdown !== 'not started';
     },
     get inFlightRequests() {
       return coordinator.servers.reduce((count, one) => count + (one.inFlightRequests?.() ?? 0), 0);
     },
     stopSignal: coordinator.stopSignal,
-    deadlineSignal: coordinator.deadlineSignal,
+    deadlineSignal: coordinator.work.tracked.signal,
     finished: coordinator.finished,
 
     track(name, promise) {
@@ -25,7 +25,7 @@ export function createService(coordinator: Coordinator): ShutdownService {
           "ShutdownService.track: give a name and a promise, as in track('mail', send()).",
         );
       }
-      const tracked = coordinator.work.tracked.run({ name }, () => Promise.resolve(promise));
+      const tracked = follow(coordinator.work.tracked, { name }, Promise.resolve(promise), true);
       // This marks a rejection as handled, so it is logged and reported here instead.
       tracked.catch((error: unknown) => {
         log.error(`Tracked promise "${name}" was rejected: ${describeError(error).message}`, error);
@@ -43,13 +43,11 @@ export function createService(coordinator: Coordinator): ShutdownService {
       }
       const hint = secondsHint(`The drain "${name}": timeoutMs`, timeoutMs);
       if (hint) log.warn(hint);
-      return coordinator.add({
-        name,
+      return coordinator.add(
+        'app',
+        { name, timeoutMs, run: ({ signal }) => drain({ signal, reason: coordinator.reason }) },
         priority,
-        timeoutMs,
-        turn: Turn.App,
-        run: ({ signal }) => drain({ signal, reason: coordinator.reason }),
-      });
+      );
     },
 
     shutdown: (reason = 'shutdown()') => coordinator.process.exit(String(reason)),

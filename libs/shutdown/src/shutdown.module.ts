@@ -14,6 +14,7 @@ import { Container } from './nest/container.js';
 import { Coordinator } from './app/coordinator.js';
 import type { Integration } from './contract/integration.js';
 import { createService } from './create-service.js';
+import type { Clock } from './engine/clock.js';
 import { checkKeys } from './options/checks.js';
 import { readIntegrations } from './options/integrations.js';
 import { readDisabled, resolveSettings } from './options/settings.js';
@@ -21,7 +22,9 @@ import { dieOnSignalsUntilInit } from './process/signals.js';
 import { ResumableJobs } from './resumable-jobs.js';
 import type { ShutdownOptions } from './options/shutdown-options.js';
 import { ShutdownService } from './shutdown.service.js';
+import { systemClock } from './support/clock.js';
 
+const CLOCK = 'nestjs-drain:clock';
 const COORDINATOR = 'nestjs-drain:coordinator';
 const OPTIONS = 'nestjs-drain:options';
 const SETTINGS = 'nestjs-drain:settings';
@@ -82,11 +85,13 @@ export class ShutdownModule {
       providers: [
         // Nest 10 merges dynamic modules that look alike, which would hide a second forRoot.
         { provide: `nestjs-drain:${randomUUID()}`, useValue: true },
+        { provide: CLOCK, useValue: systemClock },
         // It does not wait for the options, so that it exists before any queue's factory runs.
         {
           provide: COORDINATOR,
-          inject: [{ token: ModuleRef, optional: true }],
-          useFactory: (moduleRef?: ModuleRef) => createCoordinator(moduleRef, disabled, added),
+          inject: [CLOCK, { token: ModuleRef, optional: true }],
+          useFactory: (clock: Clock, moduleRef?: ModuleRef) =>
+            createCoordinator(moduleRef, disabled, added, clock),
         },
         { provide: 'nestjs-drain:app check', inject: [COORDINATOR], useFactory: checkForApp },
         { provide: OPTIONS, inject, useFactory },
@@ -117,6 +122,7 @@ function createCoordinator(
   moduleRef: ModuleRef | undefined,
   disabled: ReadonlySet<string>,
   added: readonly Integration[],
+  clock: Clock,
 ): Coordinator {
   if (!moduleRef) throw new Error(NO_APP);
   const container = new Container(moduleRef);
@@ -126,5 +132,5 @@ function createCoordinator(
         'The module is global, so keep only the import in the root module.',
     );
   }
-  return new Coordinator(container, disabled, added);
+  return new Coordinator(container, disabled, added, clock);
 }

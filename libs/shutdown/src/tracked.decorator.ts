@@ -1,26 +1,27 @@
-import { trackedCalls } from './app/tracked-calls.js';
-import { LIFECYCLE_HOOKS } from './nest/hooks.js';
-import { isTracked, markTracked } from './options/drain-marks.js';
 import { methodsOf } from './support/objects.js';
-import { impersonate, type AnyFunction } from './support/patches.js';
+import type { AnyFunction } from './support/patches.js';
+import { follow } from './tracking/follow.js';
+import { isTracked, markTracked } from './tracking/marks.js';
+import { LIFECYCLE_HOOKS } from './tracking/methods.js';
+import { trackedCalls } from './tracking/tracked-calls.js';
+import { wrapMethod } from './tracking/wrapper.js';
 
 function track(method: AnyFunction, name: string): AnyFunction {
   if (isTracked(method)) return method;
   const unit = { name };
-  const tracked = impersonate(method, function (this: unknown, ...args: unknown[]): unknown {
-    const call = (): unknown => method.apply(this, args);
-    const work = trackedCalls.workOf(this);
-    return work ? work.run(unit, call) : call();
+  const tracked = wrapMethod(method, (result, isFresh, self) => {
+    const work = trackedCalls.workOf(self);
+    return work ? follow(work, unit, result, isFresh) : result;
   });
   markTracked(tracked);
   return tracked;
 }
 
 /**
- * Makes a shutdown wait for the calls of a method, or of every method of a class but its
- * lifecycle hooks. Results and rejections pass through unchanged.
+ * Makes a shutdown wait, before any hook, for the calls of a method, or of every method of a class
+ * but its lifecycle hooks. Results and rejections pass through unchanged.
  *
- * On a route that streams events, it also makes the stream work: it is awaited to its end.
+ * On an SSE route, it makes the shutdown wait until the stream ends.
  */
 export function Tracked(): ClassDecorator & MethodDecorator {
   return (target: object, key?: string | symbol, descriptor?: PropertyDescriptor): void => {

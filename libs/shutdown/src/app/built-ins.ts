@@ -8,6 +8,7 @@ import { pino } from '../integrations/pino.js';
 import { schedule } from '../integrations/schedule.js';
 import { sentry } from '../integrations/sentry.js';
 import { stores } from '../integrations/stores/index.js';
+import { terminus } from '../integrations/terminus.js';
 import { throttler } from '../integrations/throttler.js';
 import { typeorm } from '../integrations/typeorm.js';
 import { winston } from '../integrations/winston.js';
@@ -27,6 +28,7 @@ export const INTEGRATIONS: readonly Integration[] = [
   golevelup,
   ...eventBuses,
   schedule,
+  terminus,
   throttler,
   typeorm,
   ...stores,

@@ -1,10 +1,12 @@
 import { setMaxListeners } from 'node:events';
 import type { Integration } from '../contract/integration.js';
-import { HOOKS } from '../engine/budget.js';
-import { Turn, type Drain, type Outcome } from '../engine/drain.js';
-import { Phase } from '../engine/phase.js';
+import type { State } from '../contract/state.js';
+import type { Clock } from '../engine/clock.js';
+import { outcomeOf, type Outcome, type Task } from '../engine/drain.js';
 import type { ShutdownReport } from '../engine/report.js';
+import { Results } from '../engine/results.js';
 import { Runner } from '../engine/runner.js';
+import { createWait, type Wait } from '../engine/wait.js';
 import {
   isRepl,
   onSignalsEnabled,
@@ -14,99 +16,106 @@ import {
 } from '../nest/apps.js';
 import { Boot } from '../nest/boot.js';
 import type { Container } from '../nest/container.js';
-import { NestHooks } from '../nest/hooks.js';
 import { resolveSettings } from '../options/settings.js';
 import { ending } from '../process/ending.js';
 import { swallowedSignal } from '../process/hazards.js';
 import { Journal } from '../process/journal.js';
 import { Outgoing } from '../process/outgoing.js';
 import { Ports } from '../process/ports.js';
-import { ProcessMember, type Drainable } from '../process/process-member.js';
+import { ProcessMember } from '../process/process-member.js';
 import { withdrawReport } from '../process/report-file.js';
+import { isCtrlC } from '../process/signals.js';
 import { WatchMode } from '../process/watch-mode.js';
-import type { ServerHooks, WorkKind } from '../servers/server.js';
-import { clock, nextTurn } from '../support/clock.js';
+import type { Core, ServerHooks } from '../servers/server.js';
 import { log } from '../support/log.js';
 import { Patches } from '../support/patches.js';
-import { Audit } from './audit.js';
+import { Audit } from '../tracking/audit.js';
+import { trackedCalls } from '../tracking/tracked-calls.js';
 import { INTEGRATIONS, SERVERS } from './built-ins.js';
-import { Integrations, type IntegrationHost } from './integrations.js';
-import { trackedCalls } from './tracked-calls.js';
+import { NestHooks } from './hooks.js';
+import { Integrations } from './integrations.js';
 import { describeFault, describePlan } from './messages.js';
+import { placeOf, type Slot } from './plan.js';
 import { RunningWork } from './running-work.js';
 import { SetUp } from './set-up.js';
 import { ShutdownRun } from './shutdown-run.js';
 import { Sinks } from './sinks.js';
 
 /** Joins one Nest container to the engine, the integrations and the process. */
-export class Coordinator implements IntegrationHost, Drainable {
+export class Coordinator implements Core {
   /** Replaced by `ShutdownModule` once the options are known. */
   settings = resolveSettings({}, {});
-  isStopping = false;
   run?: ShutdownRun;
+  /** What Nest's hooks are given: a signal's name, or the argument of `app.close()`. */
+  signal?: string;
+  private readonly stage: { -readonly [Key in keyof State]: State[Key] } = {
+    boot: 'not started',
+    shutdown: 'not started',
+    ending: 'close',
+  };
+  readonly state: State = this.stage;
   readonly patches = new Patches();
   readonly ports = new Ports(this.patches);
-  readonly process = new ProcessMember(this);
-  readonly runner = new Runner(clock, (outcome) => this.onFault(outcome));
-  readonly work = new RunningWork((drain) => this.add(drain));
-  readonly outgoing = new Outgoing();
   readonly journal = new Journal();
-  readonly audit = this.journal.isOn ? new Audit(this) : undefined;
-  readonly sinks = new Sinks(
-    (drain) => this.add(drain),
-    () => (this.run as ShutdownRun).report(),
-    this.outgoing,
-  );
+  readonly results = new Results((outcome) => this.onFault(outcome));
+  readonly servers: ServerHooks[] = [];
+  readonly wait: Wait;
+  readonly runner: Runner;
+  readonly work: RunningWork;
+  readonly outgoing: Outgoing;
+  readonly sinks = new Sinks(this);
   readonly hooks: NestHooks;
-  readonly servers: readonly ServerHooks[];
+  readonly integrations: Integrations;
+  readonly process: ProcessMember;
+  readonly audit?: Audit;
 
   private finish!: (report: Promise<ShutdownReport>) => void;
   readonly finished = new Promise<ShutdownReport>((resolve) => (this.finish = resolve));
   private readonly stop = new AbortController();
   readonly stopSignal: AbortSignal = this.stop.signal;
-  readonly deadlineSignal: AbortSignal = this.work.tracked.signal;
 
-  private readonly boot = new Boot(
-    () => this.onInit(),
-    (booted) => this.onInitEnd(booted),
-  );
+  private readonly boot: Boot;
   private readonly watchMode = new WatchMode();
-  readonly integrations: Integrations;
   private readonly apps: NestApp[] = [];
   private readonly setUp: SetUp;
-  /** What Nest's hooks are given: a signal's name, or the argument of `app.close()`. */
-  private signal?: string;
 
   constructor(
     readonly container: Container,
     readonly disabled: ReadonlySet<string>,
     added: readonly Integration[],
+    readonly clock: Clock,
   ) {
+    this.wait = createWait(clock, (name, ms) =>
+      this.results.record(outcomeOf({ name, priority: 0 }, ms, { pending: [] })),
+    );
+    this.runner = new Runner(clock, this.results);
+    this.work = new RunningWork(this);
+    this.outgoing = new Outgoing(this.work.outgoing, clock);
+    this.hooks = new NestHooks(this);
+    this.integrations = new Integrations(this);
+    this.process = new ProcessMember(this);
+    this.setUp = new SetUp(this, added);
+    this.boot = new Boot(
+      this.stage,
+      () => this.onInit(),
+      () => this.onInitEnd(),
+    );
+    if (this.journal.isOn) this.audit = new Audit(this.state, this.patches, clock);
+
     // Every request and job may listen to it.
     setMaxListeners(0, this.stopSignal);
     if (this.watchMode.isOn()) this.ports.addAllOpened();
     this.patches.onRestore(trackedCalls.addApp(this.work.tracked));
-    this.hooks = new NestHooks(container, this.runner);
-    this.integrations = new Integrations(this);
-    this.setUp = new SetUp(this, added);
-    this.servers = SERVERS.map((server) => server.create(this));
+    this.servers.push(...SERVERS.map((server) => server.create(this)));
     for (const { name, factories } of INTEGRATIONS) {
       if (factories && !disabled.has(name)) container.wrapFactories(factories, this.patches);
     }
     this.patches.onRestore(watchApps(container.key, (app) => this.onApp(app)));
-    this.add({
-      ...HOOKS,
-      name: 'Nest hooks',
-      quiet: true,
-      run: ({ budgetMs }) =>
-        this.hooks.run(budgetMs, this.signal, () => this.setUp.tellServers('beforeDispose')),
-    });
-    // The last work may have made a worker, or a client that a hook is about to close.
-    this.add({
+    this.add('lastSearch', {
       name: 'last search',
-      priority: Phase.Sockets,
-      turn: Turn.After,
       quiet: true,
+      timesItself: true,
+      needsMs: () => 0,
       run: () => this.setUp.rescan(),
     });
   }
@@ -115,94 +124,69 @@ export class Coordinator implements IntegrationHost, Drainable {
     return this.apps.length > 0;
   }
 
-  get isBooted(): boolean {
-    return this.boot.state === 'booted';
-  }
-
-  get isEnding(): boolean {
-    return ending.done !== undefined;
-  }
-
-  get isDeploy(): boolean {
-    return this.isEnding && !this.watchMode.isOn(this.signal);
-  }
-
   get reason(): string {
     return this.run?.reason ?? '';
   }
 
   get elapsedMs(): number {
-    return this.run ? clock.now() - this.run.startedAt : 0;
+    return this.run ? this.clock.now() - this.run.startedAt : 0;
   }
 
-  add(drain: Drain): () => void {
-    return this.runner.add(drain);
+  enter(stage: State['shutdown']): void {
+    this.stage.shutdown = stage;
   }
 
-  addWork(): WorkKind {
-    return this.work.addKind();
+  /** Returns a function that removes it. */
+  add(slot: Slot, task: Task, priority?: number): () => void {
+    return this.runner.add(Object.assign(task, placeOf(slot, priority)));
   }
 
-  fault(name: string, error: unknown): void {
-    this.run?.recordError(name, error);
+  /** For an error that belongs to no drain. Before a shutdown it does nothing. */
+  fault(name: string, thrown: unknown): void {
+    if (this.run) this.results.recordStray(outcomeOf({ name, priority: 0 }, 0, { thrown }));
   }
 
-  flushLogs(): Promise<unknown> {
-    return this.sinks.flushAtExit();
-  }
-
-  /** One that fails does not keep the others from going back. */
-  requeue(): Promise<unknown> {
-    return Promise.all(
-      this.work
-        .stillRunning()
-        .map((entry) =>
-          new Promise((resolve) => resolve(entry.requeue?.())).catch((error: unknown) =>
-            this.fault(entry.name, error),
-          ),
-        ),
-    );
-  }
-
-  /** Starts the shutdown, unless something else has. */
+  /** Starts the shutdown, unless something else has. One that `app.close()` began can still come to end the process. */
   begin(reason: string, signal?: string): void {
+    if (ending.done && this.state.ending === 'close') this.stage.ending = this.endingBy(signal);
     if (this.run) return;
-    const run = (this.run = new ShutdownRun(reason, this));
+    const { boot, ending: how } = this.state;
+    const isBalanced = how !== 'close' && how !== 'restart' && boot === 'booted';
+    const delays = isBalanced && this.servers.some((one) => one.listens?.());
+    const run = (this.run = new ShutdownRun(
+      reason,
+      delays ? this.settings.delayMs : undefined,
+      this,
+    ));
     this.signal = signal;
-    this.isStopping = true;
-    this.planPorts();
+    this.enter('draining');
+    // A watcher starts the next process without waiting for this one.
+    if (how === 'restart') this.ports.releaseAll();
+    else this.ports.releaseOnDemand();
     this.setUp.stopIntake();
     this.stop.abort(new Error('The app is shutting down'));
 
-    const { state } = this.boot;
-    if (state === 'running' || (state === 'not started' && this.isEnding)) this.awaitInit();
+    if (boot === 'running' || (boot === 'not started' && how !== 'close')) this.awaitInit();
     else this.setUp.runLate();
-
-    const delays = this.isDeploy && this.isBooted && this.servers.some((one) => one.listens?.());
-    this.finish(run.execute(delays ? this.settings.delayMs : undefined));
+    this.finish(run.execute());
   }
 
-  private planPorts(): void {
-    // A watcher starts the next process without waiting for this one.
-    if (this.isEnding && !this.isDeploy) return this.ports.releaseAll();
-    this.ports.releaseOnDemand();
-    if (!this.ports.isShared) return;
-    this.add({
-      name: 'shared ports',
-      priority: Phase.Intake,
-      turn: Turn.BuiltIn,
-      run: () => this.ports.releaseAll(),
-    });
+  private endingBy(signal = ''): State['ending'] {
+    if (this.watchMode.isOn(signal)) return 'restart';
+    return isCtrlC(signal) ? 'interrupt' : 'deploy';
   }
 
   private onApp(app: NestApp): void {
     const isConnected = (): boolean =>
-      !this.isStopping && this.apps.some((one) => one.getMicroservices?.().includes(app));
+      !this.run && this.apps.some((one) => one.getMicroservices?.().includes(app));
     this.apps.push(app);
-    this.hooks.addApp(takeOverShutdown(app, (signal) => this.close(signal), isConnected));
+    this.hooks.addApp(
+      takeOverShutdown(app, (signal) => this.close(signal), this.process.livesOn, isConnected),
+    );
     this.boot.follow(app, this.patches);
     onSignalsEnabled(app, this.patches, (signals, listen) => {
       this.process.enableSignals(signals, listen);
+      this.setUp.trackCallsByDefault(true);
       this.journal.note({ hearsSignals: true });
     });
     for (const server of this.servers) this.integrations.guard('server', () => server.onApp?.(app));
@@ -219,12 +203,18 @@ export class Coordinator implements IntegrationHost, Drainable {
   /** The pid file comes first, since setting up starts workers. */
   private async onInit(): Promise<void> {
     await this.process.initStarted();
+    // The hooks may be enabled after the boot, and its loops must be known by then. A test rarely enables them.
+    if (this.process.expectsSignals && !this.apps.some((app) => 'createNestApplication' in app))
+      this.setUp.trackCallsByDefault(true);
     this.setUp.run();
   }
 
-  private onInitEnd(booted: boolean): void {
-    this.process.initEnded(booted && !this.apps.some(isRepl), () => this.warnOfHazards());
-    if (!booted || this.isStopping) return;
+  private onInitEnd(): void {
+    const isBooted = this.state.boot === 'booted';
+    this.process.initEnded(isBooted && !this.apps.some(isRepl), (hearsSignals) =>
+      this.afterBoot(hearsSignals),
+    );
+    if (!isBooted || this.run) return;
     this.setUp.rescan();
     this.integrations.isBooting = false;
     // What began during the boot may last as long as the app, as a stream of feature flags does.
@@ -236,23 +226,23 @@ export class Coordinator implements IntegrationHost, Drainable {
     log.info(describePlan(this.runner, { ...this.settings, delayMs }, seesWork));
   }
 
-  private warnOfHazards(): void {
+  /** By now `main.ts` has had time to finish. */
+  private afterBoot(hearsSignals: boolean): void {
+    if (!hearsSignals) return this.setUp.trackCallsByDefault(false);
     const warning = this.watchMode.isOn('SIGUSR2') ? undefined : swallowedSignal(process.env);
     if (warning) log.warn(warning);
     this.setUp.tellServers('warn');
   }
 
   private awaitInit(): void {
-    this.add({
+    this.add('init', {
       name: 'init',
-      priority: 0,
-      turn: Turn.Before,
       run: async ({ signal }) => {
         signal.onabort = () => this.setUp.runLate();
-        await this.boot.awaitEnd();
+        await this.boot.awaitEnd(this.wait);
         this.setUp.runLate();
         this.setUp.rescan();
-        await nextTurn();
+        await this.clock.nextTurn();
       },
     });
   }

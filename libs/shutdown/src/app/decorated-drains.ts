@@ -1,21 +1,16 @@
 import type { DrainContext } from '../contract/drain-context.js';
-import { Turn } from '../engine/drain.js';
 import { Phase } from '../engine/phase.js';
 import { className, type Provider } from '../nest/container.js';
 import { secondsHint } from '../options/checks.js';
 import { marksOf } from '../options/drain-marks.js';
 import { log } from '../support/log.js';
-import type { IntegrationHost } from './integrations.js';
+import type { Coordinator } from './coordinator.js';
 
 /**
  * Adds the drains that `@DrainPriority` has put on a provider, and throws for one that cannot run.
  * On the owner of a source, the class's priority is also that of its work.
  */
-export function addDecoratedDrains(
-  provider: Provider,
-  ownsWork: boolean,
-  host: IntegrationHost,
-): void {
+export function addDecoratedDrains(provider: Provider, ownsWork: boolean, host: Coordinator): void {
   const { instance, prototype } = provider;
   const marks = prototype && marksOf(prototype);
   if (!marks) return;
@@ -51,15 +46,17 @@ export function addDecoratedDrains(
     if (method === undefined && marks.has(key)) continue;
 
     host.hooks.claim(instance, String(key));
-    host.add({
-      name: name ?? `${owner}.${String(key)}`,
+    host.add(
+      'app',
+      {
+        name: name ?? `${owner}.${String(key)}`,
+        timeoutMs,
+        run: ({ signal }) =>
+          method === undefined
+            ? drain.call(instance)
+            : drain.call(instance, { signal, reason: host.reason }),
+      },
       priority,
-      turn: Turn.App,
-      timeoutMs,
-      run: ({ signal }) =>
-        method === undefined
-          ? drain.call(instance)
-          : drain.call(instance, { signal, reason: host.reason }),
-    });
+    );
   }
 }

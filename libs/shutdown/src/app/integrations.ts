@@ -1,21 +1,17 @@
 import type { Context, Integration, Resource, Source, Work } from '../contract/built-in.js';
-import { Turn, type Drain } from '../engine/drain.js';
-import { Phase } from '../engine/phase.js';
+import { Finder } from '../discovery/finder.js';
+import { sum } from '../engine/budget.js';
 import { describeError } from '../engine/report.js';
+import type { WorkGroup } from '../engine/work.js';
+import type { Task } from '../engine/drain.js';
 import type { Provider } from '../nest/container.js';
-import type { NestHooks } from '../nest/hooks.js';
 import { marksOf } from '../options/drain-marks.js';
-import type { Core } from '../servers/server.js';
-import { LAST_DELIVERY_CAP_MS, within } from '../support/clock.js';
 import { log } from '../support/log.js';
-import { Finder } from './finder.js';
+import { Calls } from '../tracking/calls.js';
+import { followForLibrary } from '../tracking/follow.js';
+import { trackHandlers } from '../tracking/handlers.js';
+import type { Coordinator } from './coordinator.js';
 import { ManagedResource } from './resources.js';
-import type { Sinks } from './sinks.js';
-
-export interface IntegrationHost extends Core {
-  readonly hooks: NestHooks;
-  readonly sinks: Sinks;
-}
 
 /** The core's side of the contract: it turns what integrations declare into steps, and guards each call. */
 export class Integrations {
@@ -30,7 +26,7 @@ export class Integrations {
   private readonly stops: (() => void)[] = [];
   private isStopped = false;
 
-  constructor(private readonly host: IntegrationHost) {
+  constructor(private readonly host: Coordinator) {
     this.finder = new Finder(host.container);
   }
 
@@ -46,14 +42,12 @@ export class Integrations {
     const { host, finder } = this;
     const context: Context = {
       get isStopping() {
-        return host.isStopping;
+        return host.state.shutdown !== 'not started';
       },
-      get isBooted() {
-        return host.isBooted;
-      },
-      get isRunningHooks() {
-        return host.hooks.isRunning;
-      },
+      state: host.state,
+      wait: host.wait,
+      atSignal: (callback) => this.atSignal(() => guard(callback)),
+      delay: (option, ms) => this.raiseDelay(option, ms),
       expose: (instance, label) => finder.expose(instance, label),
       each(match, adopt) {
         const find = (): object[] => {
@@ -77,7 +71,7 @@ export class Integrations {
   }
 
   /** The drains for what nobody has closed. */
-  lastCloses(mustStayOpen: boolean): Drain[] {
+  lastCloses(mustStayOpen: boolean): Task[] {
     return this.resources.flatMap((resource) => resource.lastClose(mustStayOpen) ?? []);
   }
 
@@ -95,7 +89,7 @@ export class Integrations {
     try {
       act();
     } catch (cause) {
-      if (this.host.isStopping) return this.host.fault(name, cause);
+      if (this.host.run) return this.host.fault(name, cause);
       const { message } = describeError(cause);
       if (!isStrict || !this.isBooting)
         return log.error(
@@ -107,47 +101,49 @@ export class Integrations {
     }
   }
 
+  private raiseDelay(option: string, wantedMs: number): void {
+    const { settings } = this.host;
+    const freeMs = settings.graceMs - sum(Object.values(settings.phaseTimeouts));
+    const delayMs = Math.max(
+      settings.delayMs,
+      wantedMs < freeMs ? wantedMs : Math.floor(freeMs / 2),
+    );
+    this.host.settings = { ...settings, delayMs };
+    if (wantedMs < freeMs) return;
+    log.warn(
+      `${option} (${wantedMs}) leaves no time to drain within graceMs (${settings.graceMs}), ` +
+        `so the delay is only ${delayMs}. Lower it, or raise graceMs.`,
+    );
+  }
+
   private addSource(source: Source, guard: (act: () => void) => void): Work {
     const { host } = this;
-    const work = host.addWork();
-    const prototype = source.owner && this.finder.providerOf(source.owner)?.prototype;
+    const { name, owner, handlers } = source;
+    const areListeners = handlers && !owner;
+    const group = host.work.addGroup(areListeners ? { mayDie: true, mayRecur: true } : {});
+    const prototype = owner && this.finder.providerOf(owner)?.prototype;
     const mark = prototype ? marksOf(prototype)?.get(undefined) : undefined;
-    if (source.owner) this.owners.add(source.owner);
+    if (owner) this.owners.add(owner);
     this.bringWork ||= source.stop !== undefined;
 
-    let stopped: Promise<unknown> | undefined;
-    const stop = (): void => {
-      stopped = new Promise((resolve) => resolve(source.stop?.())).catch((error: unknown) =>
-        host.fault(source.name, error),
-      );
-    };
-    // Never at once, since `stop` may use what its integration makes of the result.
-    if (source.stopsAt === 'intake')
-      host.add({
-        name: source.name,
-        priority: Phase.Intake,
-        turn: Turn.BuiltIn,
-        quiet: true,
-        run: stop,
-      });
-    else if (this.isStopped) queueMicrotask(stop);
-    else this.stops.push(stop);
-
-    work.awaitIn({
-      name: mark?.name ?? source.name,
-      priority: mark?.priority ?? Phase.Jobs,
-      turn: Turn.BuiltIn,
-      timeoutMs: host.settings.graceMs === Infinity ? undefined : mark?.timeoutMs,
-      async run(settled, { budgetMs }) {
-        await settled();
-        if (!source.stop || !stopped) return;
-        await within(Math.min(LAST_DELIVERY_CAP_MS, budgetMs / 2), stopped);
-        await settled();
-      },
-    });
+    if (source.stop) this.addStop(source, group);
+    const timeoutMs = host.settings.graceMs === Infinity ? undefined : mark?.timeoutMs;
+    host.work.awaitIn('work', group, { name: mark?.name ?? name, timeoutMs }, mark?.priority);
+    if (handlers) {
+      const calls = new Calls(host.state, group);
+      if (owner) trackHandlers({ instance: owner }, handlers, calls, host.patches);
+      else
+        this.finder.each({ has: [], requestScoped: true }, (instance, _label, found) =>
+          guard(
+            () =>
+              found.isProvider &&
+              trackHandlers({ ...found, instance }, handlers, calls, host.patches),
+          ),
+        );
+    }
     if (source.close) {
       const connection: Resource = {
-        name: `${source.name} connection`,
+        name: `${name} connection`,
         phase: 'connections',
         timeoutMs: source.timeoutMs,
         waitsFor: source.waitsFor,
@@ -156,6 +152,32 @@ export class Integrations {
       };
       this.resources.push(new ManagedResource(connection, host, guard, true));
     }
-    return work;
+    return {
+      signal: group.signal,
+      hold: (unit) => group.hold(unit),
+      run: (unit, task) => followForLibrary(group, unit, task(group.signal)),
+      settled: () => host.work.settle(group),
+    };
+  }
+
+  /** A stop is work, since a long poll that it waits for may bring a last message. */
+  private addStop(source: Source, group: WorkGroup): void {
+    const { host } = this;
+    const stop = (): void => {
+      const stopped = new Promise((resolve) => resolve(source.stop?.()));
+      group.holdUntil(
+        { name: 'its stop' },
+        stopped.catch((error: unknown) => host.fault(source.name, error)),
+      );
+    };
+    if (source.stopsAt === 'intake')
+      host.add('intake', { name: source.name, quiet: true, run: stop });
+    else this.atSignal(stop);
+  }
+
+  private atSignal(callback: () => void): void {
+    // Never at once, since a `stop` may use what its integration makes of the result.
+    if (this.isStopped) void Promise.resolve().then(callback);
+    else this.stops.push(callback);
   }
 }

@@ -1,12 +1,13 @@
-import { hookBudget, HOOKS } from '../engine/budget.js';
-import { Turn, type Drain } from '../engine/drain.js';
-import { Phase, phaseOf } from '../engine/phase.js';
+import { hookBudget } from '../engine/budget.js';
+import type { Drain } from '../engine/drain.js';
+import { phaseOf } from '../engine/phase.js';
 import { describePending, type DrainReport, type ShutdownReport } from '../engine/report.js';
 import type { Runner } from '../engine/runner.js';
 import { isMinified } from '../nest/apps.js';
 import { secondsHint } from '../options/checks.js';
 import type { Settings } from '../options/settings.js';
 import { shortWindow } from '../process/hazards.js';
+import { placeOf, type Slot } from './plan.js';
 
 function seconds(ms: number): string {
   return `${Number((ms / 1_000).toFixed(2))} s`;
@@ -20,12 +21,11 @@ function listPending(pending: DrainReport['pending']): string {
 
 /** How long each kind of work may take, from the end of the delay, if nothing before it is slow. */
 function describeLimits(runner: Runner, settings: Settings): string {
-  const budgetAt = (priority: number): number | undefined =>
-    runner.budgetAt({ priority, turn: Turn.BuiltIn }, settings);
+  const budgetAt = (slot: Slot): number | undefined => runner.budgetAt(placeOf(slot), settings);
   const limits = Object.entries({
-    'a request': budgetAt(Phase.Http),
-    'a job': budgetAt(Phase.Jobs),
-    'a hook': hookBudget(budgetAt(HOOKS.priority) ?? 0),
+    'a request': budgetAt('requests'),
+    'a job': budgetAt('work'),
+    'a hook': hookBudget(budgetAt('firstHooks') ?? 0),
   }).flatMap(([what, ms]) => (ms ? `${what} may take ${seconds(Math.floor(ms / 100) * 100)}` : []));
   return `After the delay, ${limits.join(', ')}.`;
 }
@@ -34,7 +34,7 @@ export function describePlan(runner: Runner, settings: Settings, seesWork: boole
   const { graceMs, delayMs, forceExitMarginMs, phaseTimeouts } = settings;
   const phases = new Map<keyof typeof phaseTimeouts, string[]>();
   for (const { name, priority, quiet } of runner.plan) {
-    if (quiet && name !== 'Nest hooks') continue;
+    if (quiet) continue;
     const names = phases.get(phaseOf(priority)) ?? [];
     phases.set(phaseOf(priority), names);
     names.push(name);
@@ -58,11 +58,11 @@ export function describePlan(runner: Runner, settings: Settings, seesWork: boole
 
 /** Settings that work, but likely not as they were meant to. */
 export function bootWarnings(settings: Settings): string[] {
-  const { delayMs, streamGraceMs, phaseTimeouts } = settings;
+  const { delayMs, lingerMs, streamGraceMs, phaseTimeouts } = settings;
   const phases = Object.entries(phaseTimeouts).map(
     ([name, ms]) => [`phases.${name}.timeoutMs`, ms] as const,
   );
-  const hints = [...Object.entries({ delayMs, streamGraceMs }), ...phases].flatMap(
+  const hints = [...Object.entries({ delayMs, lingerMs, streamGraceMs }), ...phases].flatMap(
     ([field, ms]) => secondsHint(field, ms) ?? [],
   );
   const minified =
@@ -73,9 +73,9 @@ export function bootWarnings(settings: Settings): string[] {
 
 export function describeRunning(running: readonly Drain[]): string {
   const named = running.flatMap((drain) => {
-    const { name, quiet, onlyWaits } = drain;
+    const { name, quiet, isWait } = drain;
     const items = drain.pending?.() ?? [];
-    const isIdle = quiet && onlyWaits && items.length === 0 && running.length > 1;
+    const isIdle = quiet && isWait && items.length === 0 && running.length > 1;
     return isIdle ? [] : name + listPending(describePending(items));
   });
   return named.slice(0, 20).join('; ') || 'the delay';
@@ -91,26 +91,67 @@ export function describeFault({ name, durationMs, error, pending }: DrainReport)
     : `${name} timed out after ${seconds(durationMs)}${listPending(pending)}`;
 }
 
-/** `delayMs` is undefined when this shutdown could not have had one. */
-export function describeEnd(report: ShutdownReport, delayMs: number | undefined): string {
-  const { unfinished } = report;
+export function describeSlowHook(name: string, tookMs: number): string {
+  return (
+    `${name} took ${seconds(tookMs)}, after the port had closed. If it waits for a balancer, ` +
+    'set delayMs in its place. If it deregisters, do that on ShutdownService.stopSignal.'
+  );
+}
+
+export function describeHooksUnderWork(names: readonly string[]): string {
+  return (
+    `Hooks ran under work that had overrun, and that has ended since${listPending(describePending(names))}. ` +
+    'End a loop on ShutdownService.stopSignal, or raise graceMs.'
+  );
+}
+
+export function describeHeldByCalls(calls: readonly string[]): string {
+  const names = [...new Set(calls)];
+  const classes = [...new Set(names.map((name) => name.split('.')[0]))].join(', ');
+  return (
+    `Provider calls that nothing awaits hold this deploy${listPending(describePending(names))}. ` +
+    `If they may be cut, set trackProviders: { except: [${classes}], afterHooks: true }.`
+  );
+}
+
+/** The balancer may have had more to send. `delayMs` is undefined when this shutdown could not have had one. */
+function describeLateTraffic(
+  { http }: ShutdownReport,
+  delayMs: number | undefined,
+): string | undefined {
+  const { refused = 0, lastRequestAfterMs: lastMs = null } = http ?? {};
+  if (delayMs === undefined) return refused > 0 ? `${refused} request(s) got 503.` : undefined;
+  // What meets a closed port cannot be counted.
+  if (lastMs === null || (refused === 0 && (delayMs === 0 || lastMs < delayMs * 0.9)))
+    return undefined;
+  return (
+    `Traffic was still coming when the delay ended: ${refused > 0 ? `${refused} got 503, and ` : ''}the last ` +
+    `request came ${lastMs} ms after the signal. Raise delayMs (now ${delayMs}).`
+  );
+}
+
+/** The summary. `hasWaitRunOut` is about the wait for the event loop to empty. */
+export function describeEnd(
+  report: ShutdownReport,
+  delayMs: number | undefined,
+  hasWaitRunOut: boolean,
+): { level: 'info' | 'warn' | 'error'; text: string } {
+  const { ok, unfinished, stillOpen } = report;
   const drains = report.phases.flatMap((phase) => phase.drains);
   const faults = drains.filter(({ status }) => status !== 'done');
   const named = describePending(faults.map(({ name, status }) => `${name} ${status}`));
-  const outcome = report.ok
+  const outcome = ok
     ? `Shutdown complete in ${seconds(report.durationMs)}: ${drains.length} drains done.`
     : `Shutdown incomplete after ${seconds(report.durationMs)}: ` +
       `${faults.length} of ${drains.length} drains did not finish${listPending(named)}.`;
-  const summary = unfinished
-    ? `${outcome} Work that nothing awaits is still running${listPending(unfinished)}.`
-    : outcome;
-
-  const { refused = 0, lastRequestAfterMs: lastMs = null } = report.http ?? {};
-  if (delayMs === undefined || lastMs === null) return summary;
-  // An idle app closes its listener right after Intake, so late traffic may get no 503 at all.
-  if (refused === 0 && lastMs < delayMs * 0.9) return summary;
-  return (
-    `${summary} Traffic was still coming when the delay ended: ${refused} got 503, and the last ` +
-    `request came ${lastMs} ms after the signal. Raise delayMs (now ${delayMs}).`
-  );
+  const open = stillOpen && `Still open at the exit: ${stillOpen.items.join(', ')}.`;
+  const warnings = [
+    unfinished &&
+      `Work that may be endless was left unfinished${listPending(unfinished)}. ` +
+        'End it on ShutdownService.stopSignal, or put @Tracked() on it, or raise lingerMs.',
+    describeLateTraffic(report, delayMs),
+    hasWaitRunOut && open && `${open} Close that in a hook, or raise lingerMs.`,
+  ].filter(Boolean);
+  const text = [outcome, ...warnings, !hasWaitRunOut && open].filter(Boolean).join(' ');
+  return { level: !ok ? 'error' : warnings.length > 0 ? 'warn' : 'info', text };
 }

@@ -1,26 +1,13 @@
 import type { Resource } from '../contract/built-in.js';
-import { Overrun, Turn, type Drain } from '../engine/drain.js';
-import { Phase } from '../engine/phase.js';
+import { Overrun, type Task } from '../engine/drain.js';
+import { FLUSH_MS, GOODBYE_MS, SHORT_LINGER_MS } from '../engine/limits.js';
 import { describeError } from '../engine/report.js';
-import { HOOK_NAMES, type NestHooks } from '../nest/hooks.js';
-import { clock, CLOSE_CAP_MS, sleep, within } from '../support/clock.js';
 import { log } from '../support/log.js';
-import type { AnyFunction, Patches } from '../support/patches.js';
+import type { AnyFunction } from '../support/patches.js';
+import { SHUTDOWN_HOOKS } from '../tracking/methods.js';
+import type { Coordinator } from './coordinator.js';
 
-const PLACES = {
-  connections: { priority: Phase.Connections, turn: Turn.BuiltIn, timeoutMs: CLOSE_CAP_MS },
-  // After the app's own drains of that priority, which may still write.
-  database: { priority: Phase.Database, turn: Turn.Last, timeoutMs: 4_000 },
-};
-const EARLY_CLOSE_CAP_MS = 2_000;
-const BUSY_CHECK_EVERY_MS = 10;
-
-interface Host {
-  readonly hooks: NestHooks;
-  readonly patches: Patches;
-  readonly isStopping: boolean;
-  add(drain: Drain): void;
-}
+const CLOSE_CAPS = { connections: GOODBYE_MS, database: FLUSH_MS };
 
 /** One resource through a shutdown. It is closed once: by the app, at its phase, or at the very end. */
 export class ManagedResource {
@@ -31,23 +18,35 @@ export class ManagedResource {
 
   constructor(
     private readonly resource: Resource,
-    private readonly host: Host,
+    private readonly host: Coordinator,
     private readonly guard: (act: () => void) => void,
     quiet = false,
   ) {
     for (const [target, method] of resource.replaces ?? []) {
-      if (HOOK_NAMES.includes(method)) this.claimHook(target, method);
+      if (SHUTDOWN_HOOKS.includes(method)) this.claimHook(target, method);
       else this.putOff(target as Record<string, AnyFunction>, method);
     }
     const drain = this.closingDrain(() =>
       this.state === 'closed' ? Promise.allSettled([this.ownClose]) : resource.close?.(),
     );
     const isDue = (): boolean => !resource.onlyIfAsked || this.state === 'asked';
-    host.add({ ...drain, quiet, run: (time) => isDue() && drain.run(time) });
+    // Until the hooks are over, one of them may yet ask for the close.
+    const mayBeDue = (): boolean =>
+      isDue() || (host.hooks.exist && host.state.shutdown !== 'closing');
+    host.add(resource.phase, {
+      ...drain,
+      quiet,
+      needsMs: () => (mayBeDue() ? Math.min(this.capMs, FLUSH_MS) : 0),
+      run: (time) => isDue() && drain.run(time),
+    });
+  }
+
+  private get capMs(): number {
+    return this.resource.timeoutMs ?? CLOSE_CAPS[this.resource.phase];
   }
 
   /** The drain for a resource that nobody has closed or asked to close. */
-  lastClose(mustStayOpen: boolean): Drain | undefined {
+  lastClose(mustStayOpen: boolean): Task | undefined {
     const { resource } = this;
     if (!resource.onlyIfAsked || this.state !== 'open') return undefined;
     return this.closingDrain(() =>
@@ -67,8 +66,8 @@ export class ManagedResource {
     const { host } = this;
     const original = target[method] as AnyFunction;
     const onCall = (self: unknown, args: unknown[]): unknown => {
-      if (host.hooks.isRunning && this.state !== 'closed') return this.ask(method, args);
-      if (!host.isStopping) return original.apply(self, args);
+      if (host.state.shutdown === 'hooks' && this.state !== 'closed') return this.ask(method, args);
+      if (!host.run) return original.apply(self, args);
       // A drain of the app's own keeps its place.
       this.state = 'closed';
       return (this.ownClose = original.apply(self, args) as unknown);
@@ -86,10 +85,12 @@ export class ManagedResource {
   /** The hook's next step may cut the way to the server, so what has been sent gets time to land. */
   private async ask(method: string, args: unknown[]): Promise<void> {
     this.state = 'asked';
-    const endsAt = clock.now() + EARLY_CLOSE_CAP_MS;
+    const { clock, wait } = this.host;
+    const endsAt = clock.now() + SHORT_LINGER_MS;
     const early = new Promise((resolve) => resolve(this.resource.onEarlyClose?.(method, args)));
-    await within(EARLY_CLOSE_CAP_MS, early).catch(() => undefined);
-    await this.whileBusy(endsAt);
+    // What has not landed by then is awaited again before the close itself.
+    await wait(early, { ms: SHORT_LINGER_MS, silent: true }).catch(() => undefined);
+    await this.whileBusy(endsAt - clock.now());
     const callback = args.at(-1);
     if (typeof callback === 'function') (callback as () => void)();
   }
@@ -106,33 +107,56 @@ export class ManagedResource {
     return names;
   }
 
-  private async whileBusy(endsAt: number): Promise<void> {
-    while (this.busy().length > 0 && clock.now() < endsAt) await sleep(BUSY_CHECK_EVERY_MS);
+  /** The caller looks at what is left. */
+  private whileBusy(ms: number): Promise<unknown> {
+    return this.host.wait(() => this.busy().length === 0, { ms, silent: true });
   }
 
-  /** A bounded wait for its users, the close, and the cut if need be. */
-  private closingDrain(close: () => unknown): Drain {
-    const { resource } = this;
-    const place = PLACES[resource.phase];
+  /**
+   * A connection in use is work. But it may be that of work which has been cut already, and a test
+   * may leave a transaction open on purpose.
+   */
+  private timeForUsers(budgetMs: number): number {
+    const { state, work } = this.host;
+    if (this.resource.timeoutMs !== undefined) return budgetMs / 2;
+    const allMs = Math.max(budgetMs / 2, budgetMs - GOODBYE_MS);
+    return state.ending === 'deploy' && work.cut.length === 0
+      ? allMs
+      : Math.min(allMs, SHORT_LINGER_MS);
+  }
+
+  /** The wait for its users, the close, and the cut if need be. */
+  private closingDrain(close: () => unknown): Task {
+    const { resource, host } = this;
     const cut = (): void => this.guard(() => resource.cut?.());
+    const pending = (): string[] =>
+      this.busy().length > 0 ? this.busy() : [resource.waitsFor ?? 'its close to end'];
+    const closePolitely = async (): Promise<void> => {
+      try {
+        await close();
+      } catch (error) {
+        if (!resource.onlyIfAsked) throw error;
+        log.warn(`${resource.name} did not close politely: ${describeError(error).message}`);
+      }
+    };
     return {
-      ...place,
       name: resource.name,
-      timeoutMs: resource.timeoutMs ?? place.timeoutMs,
-      pending: () =>
-        this.busy().length > 0 ? this.busy() : [resource.waitsFor ?? 'its close to end'],
+      timeoutMs: resource.timeoutMs,
+      pending,
       run: async ({ signal, budgetMs }) => {
         signal.addEventListener('abort', cut);
-        await this.whileBusy(clock.now() + budgetMs / 2);
-        const abandoned = this.busy();
-        if (abandoned.length > 0) cut();
-        try {
-          await close();
-        } catch (error) {
-          if (!resource.onlyIfAsked) throw error;
-          log.warn(`${resource.name} did not close politely: ${describeError(error).message}`);
+        await this.whileBusy(this.timeForUsers(budgetMs));
+        const lost = this.busy();
+        if (lost.length > 0) cut();
+        // The overrun below records it.
+        if (
+          !(await host.wait(closePolitely(), { ms: this.capMs, silent: true })) &&
+          !signal.aborted
+        ) {
+          if (lost.length === 0) lost.push(...pending());
+          cut();
         }
-        if (abandoned.length > 0) throw new Overrun(abandoned);
+        if (lost.length > 0) throw new Overrun(lost);
       },
     };
   }

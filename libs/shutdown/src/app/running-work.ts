@@ -1,126 +1,310 @@
+import { setMaxListeners } from 'node:events';
 import { giveUpAfter } from '../engine/budget.js';
-import { Overrun, Turn, type Drain, type Place } from '../engine/drain.js';
-import { Ledger, type Entry } from '../engine/ledger.js';
-import { Phase } from '../engine/phase.js';
-import type { Wait } from '../servers/server.js';
-import { clock } from '../support/clock.js';
-import { Kind } from './work-kind.js';
+import { outcomeOf, type Place, type Time } from '../engine/drain.js';
+import { Ledger } from '../engine/ledger.js';
+import { GOODBYE_MS, SHORT_LINGER_MS } from '../engine/limits.js';
+import { Phase, phaseOf } from '../engine/phase.js';
+import { Settling } from '../engine/settling.js';
+import { namesOf, type Hold, type Traits, type WorkGroup } from '../engine/work.js';
+import type { Works, WorkWait } from '../servers/server.js';
+import { collectGarbage } from '../support/garbage.js';
+import { log } from '../support/log.js';
+import type { Coordinator } from './coordinator.js';
+import { describeHeldByCalls, describeHooksUnderWork } from './messages.js';
+import { placeOf, type Slot } from './plan.js';
 
-/** All running work, the steps that wait for it, and the one deadline that tells it to give up. */
-export class RunningWork {
-  private readonly ledger = new Ledger(clock);
-  private readonly kinds: Kind[] = [];
+/** A wait, as the report names it. */
+interface Entry {
+  readonly name: string;
+  readonly priority: number;
+}
+
+/** All running work, the drains that wait for it, and the one deadline that tells it to give up. */
+export class RunningWork implements Works {
+  private readonly ledger: Ledger;
+  private readonly settling: Settling;
+  /** Each group's first wait. Until then it may still take new work. */
+  private readonly firstWaits = new Map<WorkGroup, Entry>();
+  /** The groups whose own wait is under way. That wait names their work, so that no other does. */
+  private readonly claimed = new Set<WorkGroup>();
+  /** The waits that ran out before the hooks. What becomes of their work is known only after the hooks. */
+  private readonly overdue = new Map<WorkGroup, Entry & { startedAt: number }>();
+  private readonly ended: string[] = [];
+  private underHooks: string[] = [];
   private cancelDeadline?: () => void;
-  /** What is passed to `track()`. Its signal is the shared one. */
-  readonly tracked: Kind;
+  /** `@Tracked()` and `track()`. Its signal is the shared one. */
+  readonly tracked: WorkGroup;
+  /** The provider calls that are awaited only by default. */
+  readonly calls: WorkGroup;
+  readonly outgoing: WorkGroup;
 
-  constructor(private readonly add: (drain: Drain) => void) {
-    this.tracked = this.addKind();
-    this.tracked.awaitIn({ name: 'tracked promises', priority: Phase.Jobs, turn: Turn.BuiltIn });
-    this.addFollowUp({ priority: Phase.Jobs, turn: Turn.BuiltIn });
-    // For what a later drain or hook has started, before the things that it may use are closed.
-    for (const priority of [Phase.Services, Phase.Connections, Phase.Database]) {
-      this.addFollowUp({ priority, turn: Turn.Before });
-    }
+  constructor(private readonly app: Coordinator) {
+    this.ledger = new Ledger(app.clock);
+    this.settling = new Settling(this.ledger, app.clock, collectGarbage);
+    this.tracked = this.addGroup();
+    this.calls = this.addGroup({ mayDie: true, mayAge: true, mayRecur: true });
+    this.outgoing = this.addGroup();
+    this.outgoing.mayBeEndless = true;
+    this.firstWaits.set(this.calls, { name: 'provider methods', priority: Phase.Connections });
+    this.awaitIn('work', this.tracked, { name: 'tracked promises' });
+    for (const slot of ['work', 'lastWork', 'beforeHooks', 'afterHooks', 'beforeDatabase'] as const)
+      this.addFollowUp(slot);
+    app.add('keepConnections', {
+      name: 'connections',
+      quiet: true,
+      timesItself: true,
+      needsMs: () => 0,
+      run: () => this.keepConnections(),
+    });
   }
 
-  addKind(): Kind {
-    const kind = new Kind(this.ledger, (own, wait) => this.addWait(own, wait));
-    if (this.kinds[0]?.signal.aborted) kind.giveUp();
-    this.kinds.push(kind);
-    return kind;
+  get lingerMs(): number {
+    const { settings, state } = this.app;
+    return state.ending === 'deploy'
+      ? settings.lingerMs
+      : Math.min(settings.lingerMs, SHORT_LINGER_MS);
+  }
+
+  /** What still runs, although nothing will wait for it again. */
+  get cut(): Hold[] {
+    return this.ledger.running().filter(({ standing }) => standing === 'cut');
+  }
+
+  addGroup(traits?: Traits): WorkGroup {
+    const group = this.ledger.addGroup(traits);
+    // Every request and job may listen to it.
+    setMaxListeners(0, group.signal);
+    if (this.ledger.groups[0]?.isPastDeadline) group.giveUp();
+    return group;
   }
 
   /** The deadline is fixed from here on, so work that is stuck takes no time from other work. */
-  setDeadline(afterMs: number): void {
-    this.cancelDeadline = clock.after(afterMs, () => this.giveUp());
+  start(deadlineMs: number): void {
+    const { clock, settings } = this.app;
+    this.ledger.oldBefore = clock.now() - settings.graceMs;
+    this.cancelDeadline = clock.after(deadlineMs, () => this.giveUp());
   }
 
-  /** What still runs although no drain has reported it, such as a poller that is never idle. */
-  unreported(): string[] {
-    return this.ledger.unreported();
+  settle(group: WorkGroup, timeUp?: AbortSignal): Promise<void> {
+    return this.settleAll([group], timeUp);
   }
 
-  get hasOverrun(): boolean {
-    return this.ledger.groups.some(({ overrun }) => overrun.size > 0);
+  pending(group: WorkGroup): string[] {
+    return namesOf(this.settling.work([group]));
   }
 
-  stillRunning(): Entry[] {
-    return this.ledger.groups.flatMap(({ awaited, overrun }) => [...awaited, ...overrun]);
+  startLingering(): void {
+    this.settling.lingerMs = this.lingerMs;
+    this.settling.startLingering([]);
   }
 
-  private giveUp(): void {
-    // All are marked first, since one kind's work may end inside another's abort.
-    this.kinds.forEach(({ group }) => (group.isPastDeadline = true));
-    this.kinds.forEach((kind) => kind.giveUp());
+  listUnfinished(name: string): void {
+    this.ended.push(name);
   }
 
-  private addWait(kind: Kind, wait: Wait): void {
-    const settled = (): Promise<void> => kind.settled();
-    this.add({
-      onlyWaits: true,
-      pending: () => kind.pending(),
-      ...wait,
-      run: async (time) => {
-        let isWaiting = true;
-        const leave = (): void => {
-          if (isWaiting) kind.waits--;
-          isWaiting = false;
-        };
-        kind.waits++;
-        time.signal.addEventListener('abort', leave);
-        const giveUp = (): void => (kind === this.tracked ? this.giveUp() : kind.giveUp());
-        await this.waitFor(
-          () => [kind],
-          time,
-          giveUp,
-          () => wait.run?.(settled, time) ?? settled(),
-        ).finally(leave);
+  /** What was ended, or still runs, without being a fault. */
+  unfinished(): string[] {
+    const running = this.ledger.running(this.groupsOf('afterHooks'));
+    return [...this.ended, ...namesOf(running.filter(({ standing }) => standing !== 'cut'))];
+  }
+
+  /** All that can go back to where it came from. */
+  returnable(): Hold['unit'][] {
+    return this.ledger.running().flatMap(({ unit }) => (unit.requeue ? unit : []));
+  }
+
+  awaitIn(slot: Slot, group: WorkGroup, wait: WorkWait, priority?: number): void {
+    const place = placeOf(slot, priority);
+    const entry = { name: wait.name, priority: place.priority };
+    if (!this.firstWaits.has(group)) this.firstWaits.set(group, entry);
+    this.addWait(
+      place,
+      wait,
+      () => [group],
+      async (time) => {
+        const { clock, results } = this.app;
+        const startedAt = clock.now();
+        const giveUp = (): void => (group === this.tracked ? this.giveUp() : group.giveUp());
+        this.claimed.add(group);
+        const isInTime = await this.waitOut(time, giveUp, (signal) => {
+          // Only a wait for all groups can tell that work of one name keeps coming back.
+          const settled = (): Promise<void> =>
+            group.traits.mayRecur && slot === 'work'
+              ? this.settling.settleOnce([group], signal)
+              : this.settle(group, signal);
+          return wait.run?.(settled, { signal, budgetMs: time.budgetMs }) ?? settled();
+        }).finally(() => this.claimed.delete(group));
+        const isFinal = this.isCapped(place) || time.budgetMs === wait.timeoutMs;
+        const isClean = this.judge(
+          group,
+          { ...entry, startedAt },
+          isInTime ? 'in time' : isFinal ? 'cut' : 'overdue',
+        );
+        if (isClean && !wait.quiet)
+          results.record(outcomeOf(entry, clock.now() - startedAt, 'done'));
       },
-    });
+    );
+  }
+
+  /** Called as the first hook is about to run. */
+  beforeHooks(): void {
+    this.cancelDeadline?.();
+    this.settling.beforeHooks();
+    this.underHooks = namesOf(
+      this.ledger.running().filter(({ standing }) => standing === 'overdue'),
+    );
+  }
+
+  private addWait(
+    place: Place,
+    wait: WorkWait,
+    groups: () => WorkGroup[],
+    run: (time: Time) => Promise<void>,
+  ): void {
+    const pending = (): string[] =>
+      namesOf([...this.settling.work(groups()), ...this.settling.lingering(groups())]);
+    this.app.runner.add({ ...wait, ...place, isWait: true, timesItself: true, pending, run });
   }
 
   /** Work starts other work, of any kind, and may do so after the wait for that kind has ended. */
-  private addFollowUp(place: Place): void {
-    const due = (): Kind[] => this.kinds.filter(({ priority }) => priority <= place.priority);
-    const unclaimed = (): Kind[] => due().filter(({ waits }) => waits === 0);
-    this.add({
-      ...place,
-      name: 'follow-up work',
-      quiet: true,
-      onlyWaits: true,
-      pending: () => this.ledger.pending(unclaimed().map(({ group }) => group)),
-      run: async (time) => {
-        const isLastOfWork = place.priority === Phase.Services;
-        const settle = async (): Promise<void> => {
-          const neverIdle = await this.ledger.settle(due().map(({ group }) => group));
-          // Earlier, what keeps coming may be started by work that has yet to end.
-          if (place.priority >= Phase.Services) this.ledger.markNeverIdle(neverIdle);
+  private addFollowUp(slot: Slot): void {
+    const place = placeOf(slot);
+    const name = slot === 'afterHooks' ? 'work after the hooks' : 'follow-up work';
+    const unclaimed = (): WorkGroup[] =>
+      this.groupsOf(slot).filter((group) => !this.claimed.has(group));
+    this.addWait(place, { name, quiet: true }, unclaimed, async (time) => {
+      const { clock } = this.app;
+      const startedAt = clock.now();
+      const cancelAdvice = slot === 'afterHooks' ? this.resume() : undefined;
+      const isInTime = await this.waitOut(
+        time,
+        () => this.giveUp(),
+        async (signal) => {
+          // A listener with `async: true` begins a turn after its event.
+          await clock.nextTurn();
+          await this.settleAll(this.groupsOf(slot), signal);
+        },
+      );
+      cancelAdvice?.();
+      const isFinal = place.priority > Phase.Services || this.isCapped(place);
+      for (const group of unclaimed()) {
+        const entry = {
+          name: this.firstWaits.get(group)?.name ?? name,
+          priority: place.priority,
+          startedAt,
         };
-        if (isLastOfWork) time.signal.addEventListener('abort', () => this.cancelDeadline?.());
-        await this.waitFor(unclaimed, time, () => this.giveUp(), settle).finally(
-          () => isLastOfWork && this.cancelDeadline?.(),
-        );
-      },
+        this.judge(group, entry, isInTime ? 'in time' : isFinal ? 'cut' : 'overdue');
+      }
+      if (slot !== 'afterHooks') return;
+      [...this.overdue.keys()].forEach((group) => this.judgeOverdue(group));
+      const finished = this.underHooks.length > 0 && this.app.results.isOk;
+      if (finished && this.app.hooks.exist) log.warn(describeHooksUnderWork(this.underHooks));
     });
   }
 
-  /** Tells the work to give up shortly before the time ends, and names what that has cut. */
-  private async waitFor(
-    kinds: () => Kind[],
-    { signal, budgetMs }: { signal: AbortSignal; budgetMs: number },
+  private groupsOf(slot: Slot): WorkGroup[] {
+    const { calls, outgoing } = this;
+    const { ending } = this.app.state;
+    const { priority } = placeOf(slot);
+    return this.ledger.groups.filter((group) => {
+      if (group === calls) return slot === 'afterHooks' && ending === 'deploy';
+      // After `app.close()` the process goes on, and so does what it has sent out.
+      if (group === outgoing) return slot === 'afterHooks' && ending !== 'close';
+      return (this.firstWaits.get(group)?.priority ?? Phase.Sockets) <= priority;
+    });
+  }
+
+  private settleAll(groups: WorkGroup[], timeUp?: AbortSignal): Promise<void> {
+    this.settling.lingerMs = this.lingerMs;
+    return this.settling.settle(groups, timeUp);
+  }
+
+  /** A timeout that the user has set is final. */
+  private isCapped({ priority }: Place): boolean {
+    return phaseOf(priority) in this.app.settings.phaseTimeouts;
+  }
+
+  /** Tells the work to give up shortly before the time ends. Resolves to whether it ended in time. */
+  private async waitOut(
+    { budgetMs }: Time,
     giveUp: () => void,
-    wait: () => unknown,
-  ): Promise<void> {
-    const cancel = clock.after(giveUpAfter(budgetMs), giveUp);
-    // What has overrun once is not awaited again, at the cost of later steps.
-    signal.addEventListener('abort', () => kinds().forEach(({ group }) => group.abandon()));
-    try {
-      await wait();
-    } finally {
-      cancel();
-    }
-    const cutShort = signal.aborted ? [] : kinds().flatMap(({ group }) => group.cutShort.splice(0));
-    if (cutShort.length > 0) throw new Overrun(cutShort);
+    wait: (timeUp: AbortSignal) => unknown,
+  ): Promise<boolean> {
+    const timeUp = new AbortController();
+    const cancel = this.app.clock.after(giveUpAfter(budgetMs), giveUp);
+    // The caller judges what is left.
+    const limit = { ms: budgetMs, silent: true } as const;
+    const isInTime = await this.app
+      .wait(Promise.resolve(wait(timeUp.signal)), limit)
+      .finally(cancel);
+    if (!isInTime) timeUp.abort();
+    return isInTime;
+  }
+
+  /** Records what failed at the deadline or is cut now, and returns whether the wait has nothing to report. */
+  private judge(
+    group: WorkGroup,
+    entry: Entry & { startedAt: number },
+    left: 'in time' | 'overdue' | 'cut',
+  ): boolean {
+    const running = left === 'in time' ? [] : this.settling.work([group]);
+    if (left !== 'in time') running.forEach((hold) => (hold.standing = left));
+    group.noteChange();
+    if (left === 'overdue' && running.length > 0 && !this.overdue.has(group))
+      this.overdue.set(group, entry);
+    if (this.overdue.has(group) && left !== 'cut') return false;
+
+    const failed = group.failed.splice(0).filter((hold) => this.ledger.classOf(hold) === 'work');
+    const pending = namesOf([...failed, ...running]);
+    if (pending.length > 0) this.record(group, entry, { pending });
+    return pending.length === 0;
+  }
+
+  /** Its work has ended after all. */
+  private judgeOverdue(group: WorkGroup): void {
+    const entry = this.overdue.get(group);
+    if (!entry) return;
+    this.overdue.delete(group);
+    if (this.judge(group, entry, 'in time')) this.record(group, entry, 'done');
+  }
+
+  private record(
+    group: WorkGroup,
+    given: Entry & { startedAt: number },
+    result: 'done' | { pending: string[] },
+  ): void {
+    const entry = this.overdue.get(group) ?? given;
+    this.overdue.delete(group);
+    this.app.results.record(outcomeOf(entry, this.app.clock.now() - entry.startedAt, result), true);
+  }
+
+  /** Gives work that overran what the hooks have left. Returns a function that cancels the advice on provider calls. */
+  private resume(): () => void {
+    for (const hold of this.ledger.running())
+      if (hold.standing === 'overdue') hold.standing = 'awaited';
+    // The calls may be those of work that a timeout of the user's has cut.
+    this.calls.mayBeEndless = this.cut.length > 0;
+    return this.app.clock.after(2 * GOODBYE_MS, () => {
+      const isAlone = this.settling
+        .work(this.ledger.groups)
+        .every(({ group }) => group === this.calls);
+      const groups = this.groupsOf('afterHooks').filter((group) => group === this.calls);
+      const names = namesOf([...this.settling.work(groups), ...this.settling.lingering(groups)]);
+      if (isAlone && names.length > 0) log.info(describeHeldByCalls(names));
+    });
+  }
+
+  private keepConnections(): void {
+    const isNeeded = ({ standing, group }: Hold): unknown =>
+      standing === 'overdue' && group.traits.needsConnection;
+    if (!this.ledger.running().some(isNeeded)) return;
+    this.app.runner.postpone(placeOf('disconnect'), placeOf('lateDisconnect'));
+    this.app.runner.postpone(placeOf('dispose'), placeOf('lateDispose'));
+  }
+
+  private giveUp(): void {
+    // All are marked first, since one group's work may end inside another's abort.
+    this.ledger.groups.forEach((group) => (group.isPastDeadline = true));
+    this.ledger.groups.forEach((group) => group.giveUp());
   }
 }

@@ -1,30 +1,22 @@
 import type { Integration } from '../contract/integration.js';
 import type { Provider } from '../nest/container.js';
-import type { ServerHooks } from '../servers/server.js';
 import { log } from '../support/log.js';
-import type { Audit } from './audit.js';
+import { Calls } from '../tracking/calls.js';
+import { ProviderCalls } from '../tracking/provider-calls.js';
+import { trackedCalls } from '../tracking/tracked-calls.js';
 import { INTEGRATIONS } from './built-ins.js';
+import type { Coordinator } from './coordinator.js';
 import { addDecoratedDrains } from './decorated-drains.js';
-import type { IntegrationHost, Integrations } from './integrations.js';
 import { bootWarnings } from './messages.js';
-import { trackProviders } from './provider-calls.js';
-import type { RunningWork } from './running-work.js';
-import { trackedCalls } from './tracked-calls.js';
-
-interface Host extends IntegrationHost {
-  readonly integrations: Integrations;
-  readonly servers: readonly ServerHooks[];
-  readonly work: RunningWork;
-  readonly audit?: Audit;
-}
 
 /** Shows an app's providers to the servers, the integrations and the decorators, as they appear. */
 export class SetUp {
   private isDone = false;
-  private trackCalls?: ReturnType<typeof trackProviders>;
+  private providerCalls?: ProviderCalls;
+  private tracksByDefault = false;
 
   constructor(
-    private readonly host: Host,
+    private readonly host: Coordinator,
     /** The user's own integrations. */
     private readonly added: readonly Integration[],
   ) {}
@@ -35,8 +27,7 @@ export class SetUp {
     this.isDone = true;
     const { integrations, servers, settings, disabled, container, patches } = this.host;
     bootWarnings(settings).forEach(log.warn);
-    if (settings.trackProviders)
-      this.trackCalls = trackProviders(this.host, settings.trackProviders.except);
+    this.trackProviders();
     const providers = integrations.scan();
     for (const server of servers)
       integrations.setUp({ name: 'server', setup: (context) => server.setup?.(context) });
@@ -44,8 +35,15 @@ export class SetUp {
     for (const one of this.added) integrations.setUp(one, true);
     integrations.endSetUp();
     container.onLazyLoad(patches, () => this.rescan());
-    if (this.host.isStopping) this.stopIntake();
+    if (this.host.run) this.stopIntake();
     providers.forEach((provider) => this.addDrainsOf(provider));
+  }
+
+  /** Only a deploy awaits these calls, so an app that hears no signal needs no wrapper. */
+  trackCallsByDefault(isOn: boolean): void {
+    this.tracksByDefault = isOn;
+    if (!this.host.settings.trackProviders?.afterHooks) return;
+    this.providerCalls?.[isOn ? 'switchOn' : 'switchOff']();
   }
 
   /** For a shutdown that comes before init, or in its place. Never throws. */
@@ -53,10 +51,13 @@ export class SetUp {
     this.host.integrations.guard('ShutdownModule', () => this.run());
   }
 
+  /** Never throws, since the shutdown itself calls it. */
   rescan(): void {
     const { integrations } = this.host;
-    for (const provider of integrations.scan())
-      integrations.guard('@DrainPriority', () => this.addDrainsOf(provider));
+    integrations.guard('search', () => {
+      for (const provider of integrations.scan())
+        integrations.guard('@DrainPriority', () => this.addDrainsOf(provider));
+    });
   }
 
   /** Before the set-up there is nothing to stop, and the set-up then does it. */
@@ -67,19 +68,29 @@ export class SetUp {
     this.rescan();
   }
 
-  tellServers(moment: 'warn' | 'stop' | 'beforeDispose'): void {
+  tellServers(moment: 'warn' | 'stop'): void {
     const { integrations, servers } = this.host;
     for (const server of servers) integrations.guard('server', () => server[moment]?.());
+  }
+
+  private trackProviders(): void {
+    const { settings, work, state, patches } = this.host;
+    if (!settings.trackProviders) return;
+    const { except, afterHooks } = settings.trackProviders;
+    const group = afterHooks ? work.calls : work.addGroup({ mayDie: true, mayRecur: true });
+    if (!afterHooks) work.awaitIn('work', group, { name: 'provider methods' });
+    const calls = (this.providerCalls = new ProviderCalls(new Calls(state, group), except));
+    if (!afterHooks || this.tracksByDefault) calls.switchOn();
+    patches.onRestore(() => calls.switchOff());
   }
 
   private addDrainsOf(provider: Provider): void {
     const { host } = this;
     trackedCalls.assign(provider.instance, host.work.tracked);
+    host.hooks.note(provider);
     const ownsWork = host.integrations.owners.has(provider.instance);
     addDecoratedDrains(provider, ownsWork, host);
-    // Its calls are the jobs themselves.
-    if (provider.token === 'ResumableJobs') return;
-    this.trackCalls?.(provider, ownsWork);
+    this.providerCalls?.add(provider, ownsWork);
     host.audit?.watch(provider);
   }
 }

@@ -1,185 +1,184 @@
-import { Turn } from '../engine/drain.js';
-import { Phase } from '../engine/phase.js';
-import { describeError, describePending, redact, type ShutdownReport } from '../engine/report.js';
-import type { Runner } from '../engine/runner.js';
-import type { Settings } from '../options/settings.js';
-import { ending, finalCap } from '../process/ending.js';
-import type { Journal } from '../process/journal.js';
-import type { Outgoing } from '../process/outgoing.js';
+import { outcomeOf, type Task } from '../engine/drain.js';
+import { FLUSH_MS, GOODBYE_MS } from '../engine/limits.js';
+import { describePending, redact, type ShutdownReport } from '../engine/report.js';
+import { sleep } from '../engine/wait.js';
+import type { Run } from '../process/ending.js';
 import { withdrawReport, writeReport } from '../process/report-file.js';
-import type { ServerHooks } from '../servers/server.js';
-import { clock, sleep } from '../support/clock.js';
 import { log } from '../support/log.js';
-import type { Audit } from './audit.js';
+import type { Coordinator } from './coordinator.js';
 import { describeEnd, describeProgress, describeRunning } from './messages.js';
-import type { Integrations } from './integrations.js';
-import type { RunningWork } from './running-work.js';
-import type { LastDrain, Sinks } from './sinks.js';
-
-interface Parts {
-  readonly settings: Settings;
-  readonly runner: Runner;
-  readonly work: RunningWork;
-  readonly sinks: Sinks;
-  readonly integrations: Pick<Integrations, 'lastCloses'>;
-  readonly servers: readonly ServerHooks[];
-  readonly outgoing: Outgoing;
-  readonly journal: Journal;
-  readonly audit?: Audit;
-}
+import { CLOSING, placeOf } from './plan.js';
 
 const PROGRESS_EVERY_MS = 3_000;
-const AFTER_STEPS_CAP_MS = 1_000;
-const ON_REPORT_CAP_MS = 5_000;
-const OUTGOING_CAP_MS = 2_000;
 
-/** One shutdown of one app, from the delay to the report. */
-export class ShutdownRun {
-  readonly startedAt = clock.now();
+/** One shutdown of one app, from the delay to the summary. */
+export class ShutdownRun implements Run {
+  readonly startedAt: number;
+  readonly graceEndsAt: number;
   readonly killAt: number;
   /** Set once stores are closed under code that never asked for it. Its errors are then our doing. */
   expectsErrors = false;
   private cancelProgress?: () => void;
-  private areStepsOver = false;
-  private isOver = false;
-
-  private readonly settings: Settings;
-  private readonly runner: Runner;
+  private progress: 'steps' | 'closing' | 'reported' | 'summarized' = 'steps';
+  private unfinished: string[] = [];
+  private stillOpen: ShutdownReport['stillOpen'];
 
   constructor(
     readonly reason: string,
-    private readonly parts: Parts,
+    /** Missing where a delay makes no sense. */
+    readonly delayMs: number | undefined,
+    private readonly app: Coordinator,
   ) {
-    ({ settings: this.settings, runner: this.runner } = parts);
-    this.killAt = this.startedAt + this.settings.graceMs + this.settings.forceExitMarginMs;
+    this.startedAt = app.clock.now();
+    this.graceEndsAt = this.startedAt + app.settings.graceMs;
+    this.killAt = this.graceEndsAt + app.settings.forceExitMarginMs;
   }
 
-  /** `delayMs` is undefined where a delay makes no sense. Never rejects. */
-  async execute(delayMs: number | undefined): Promise<ShutdownReport> {
-    const { work, sinks, integrations } = this.parts;
-    const timing = { ...this.settings, delayMs: delayMs ?? 0 };
-    const serving = delayMs ? `, still serving for ${delayMs} ms` : '';
-    log.info(`Shutting down (${this.reason})${serving}`);
-    withdrawReport(this.settings.reportFile);
-    this.parts.journal.note({ isDraining: true });
-    this.awaitOutgoing();
-    work.setDeadline(this.runner.deadlineMs(timing) - (clock.now() - this.startedAt));
+  get isOk(): boolean {
+    return this.app.results.isOk;
+  }
+
+  /** Work that was cut would hold the process, and a job that has gone back must not run on. */
+  get lingerMs(): number | undefined {
+    const { state, work } = this.app;
+    return state.ending === 'deploy' && work.cut.length === 0 ? work.lingerMs : undefined;
+  }
+
+  /** Never rejects. */
+  async execute(): Promise<ShutdownReport> {
+    const { work, runner, clock, settings, journal, state } = this.app;
+    const { delayMs = 0 } = this;
+    const timing = { ...settings, delayMs };
+    log.info(`Shutting down (${this.reason})${delayMs ? `, still serving for ${delayMs} ms` : ''}`);
+    withdrawReport(settings.reportFile);
+    journal.note({ isDraining: true });
+    work.start(runner.deadlineMs(timing) - this.app.elapsedMs);
     this.logProgress();
-    if (delayMs) await sleep(delayMs);
-    await this.runner.run(timing, this.startedAt);
-    this.areStepsOver = true;
+    if (delayMs) await sleep(clock, delayMs);
+    await runner.run(timing, this.startedAt);
 
-    for (const drain of sinks.afterSteps()) await this.runLast(drain, AFTER_STEPS_CAP_MS);
-    const { onReport } = this.settings;
-    if (onReport)
-      await this.runLast(
-        { name: 'onReport', run: () => onReport(this.report()) },
-        ON_REPORT_CAP_MS,
-      );
-    // Under `app.close()` these stay open, since tests share pools between apps.
-    const unclosed = ending.done ? integrations.lastCloses(work.hasOverrun) : [];
-    this.expectsErrors = unclosed.length > 0;
-    await Promise.all(unclosed.map((drain) => this.runLast(drain, Infinity)));
-
+    this.progress = 'closing';
+    const closing = this.closing();
+    for (const slot of Object.keys(CLOSING) as (keyof typeof CLOSING)[])
+      await this.runAll(closing[slot](), CLOSING[slot]);
     const report = this.end();
-    log[!report.ok ? 'error' : report.unfinished ? 'warn' : 'info'](describeEnd(report, delayMs));
+    if (state.ending === 'close') this.summarize();
     return report;
   }
 
-  /** Records an error that belongs to no drain. Once the report is written, it is only logged. */
-  recordError(name: string, thrown: unknown): void {
-    const error = describeError(thrown);
-    const report = {
-      name: redact(name),
-      priority: 0,
-      status: 'failed',
-      durationMs: 0,
-      error,
-    } as const;
-    this.runner.record({ report, thrown });
+  summarize(stillOpen?: ShutdownReport['stillOpen'], hasWaitRunOut = false): void {
+    if (this.progress === 'summarized') return;
+    this.progress = 'summarized';
+    this.stillOpen = stillOpen;
+    const report = stillOpen ? this.write() : this.report();
+    const { level, text } = describeEnd(report, this.delayMs, hasWaitRunOut);
+    log[level](text);
   }
 
   /** Says what was still running, and leaves a report, when the process goes down early. */
   abandon(cause: string): void {
-    if (this.isOver) return;
-    const { running } = this.runner;
+    if (this.progress === 'reported' || this.progress === 'summarized') return;
+    const { running } = this.app.runner;
     log.error(`${cause} in mid-drain. Still running: ${describeRunning(running)}`);
+    const { report } = outcomeOf({ name: 'process', priority: 0 }, 0, {
+      thrown: `${cause} in mid-drain`,
+    });
     const pending = describePending(
       running.flatMap((drain) => [drain.name, ...(drain.pending?.() ?? [])]),
     );
-    const error = { name: 'Error', message: `${cause} in mid-drain` };
-    this.runner.record({
-      report: { name: 'process', priority: 0, status: 'failed', durationMs: 0, error, pending },
-    });
+    this.app.results.record({ report: { ...report, pending } });
     this.end();
+    this.progress = 'summarized';
   }
 
-  private get outgoingSince(): number {
-    // After `app.close()` the process goes on, and so does what it has sent out.
-    return ending.done ? this.startedAt - this.settings.graceMs : Infinity;
+  flushLogs(isLast: boolean): Promise<unknown> {
+    return this.runAll(this.app.sinks.loggers(isLast), FLUSH_MS);
   }
 
-  /** After the hooks, which may end some of it, and before the stores close. Running out of time is no fault. */
-  private awaitOutgoing(): void {
-    this.runner.add({
-      name: 'outgoing work',
-      priority: Phase.Connections,
-      turn: Turn.Before,
-      quiet: true,
-      onlyWaits: true,
-      run: ({ budgetMs }) =>
-        this.parts.outgoing.settle(this.outgoingSince, Math.min(OUTGOING_CAP_MS, budgetMs)),
-    });
+  /** One that fails does not keep the others from going back. */
+  requeue(): Promise<unknown> {
+    const tasks = this.app.work
+      .returnable()
+      .map((unit) => ({ name: `${unit.name} requeue`, run: () => unit.requeue?.() }));
+    return this.runAll(tasks, GOODBYE_MS);
   }
 
-  private unfinished(): string[] {
-    const { work, outgoing } = this.parts;
-    return this.areStepsOver ? [...work.unreported(), ...outgoing.running(this.outgoingSince)] : [];
+  report(): ShutdownReport {
+    const { results, servers, work, elapsedMs } = this.app;
+    if (this.progress === 'closing') this.unfinished = work.unfinished();
+    const unfinished = describePending(this.unfinished);
+    const report: ShutdownReport = {
+      version: 1,
+      ok: results.isOk,
+      reason: redact(this.reason),
+      durationMs: Math.round(elapsedMs),
+      phases: results.byPhase,
+      ...(unfinished && { unfinished }),
+      ...(this.stillOpen && { stillOpen: this.stillOpen }),
+    };
+    for (const server of servers) server.annotate?.(report);
+    return report;
+  }
+
+  /** Writes the report as it stands. */
+  write(): ShutdownReport {
+    const { settings, journal } = this.app;
+    let report = this.report();
+    try {
+      if (settings.reportFile) writeReport(settings.reportFile, report);
+    } catch (error) {
+      this.app.fault('reportFile', error);
+      report = this.report();
+    }
+    journal.note({ report });
+    return report;
+  }
+
+  private closing(): Record<keyof typeof CLOSING, () => Task[]> {
+    const { sinks, settings, integrations, state, work } = this.app;
+    const { onReport } = settings;
+    return {
+      spans: () => sinks.ofReport(),
+      secondFlushes: () => sinks.again(),
+      onReport: () => (onReport ? [{ name: 'onReport', run: () => onReport(this.report()) }] : []),
+      unclosedStores: () => {
+        const unclosed =
+          state.ending === 'close' ? [] : integrations.lastCloses(work.cut.length > 0);
+        this.expectsErrors = unclosed.length > 0;
+        return unclosed;
+      },
+    };
   }
 
   /** Also holds the event loop, which no budget timer does when `graceMs` is `Infinity`. */
   private logProgress(): void {
+    const { clock, journal, runner } = this.app;
     this.cancelProgress = clock.after(PROGRESS_EVERY_MS, () => {
-      this.parts.journal.note({ waitingFor: describeRunning(this.runner.running) });
-      log.info(describeProgress(this.runner.running, clock.now() - this.startedAt));
+      journal.note({ waitingFor: describeRunning(runner.running) });
+      log.info(describeProgress(runner.running, this.app.elapsedMs));
       this.logProgress();
     });
   }
 
-  private runLast(drain: LastDrain, capMs: number): Promise<void> {
-    return this.runner.runNow(
-      { ...drain, priority: Phase.Database, turn: Turn.Last, quiet: true },
-      finalCap(ending.done ? this.killAt : Infinity, capMs),
+  /** After the last step, each task may use half of the time that is left before the watchdog. */
+  private runLast(task: Task, capMs: number): Promise<void> {
+    const { runner, state, clock } = this.app;
+    const leftMs = state.ending === 'close' ? Infinity : this.killAt - clock.now();
+    return runner.runNow(
+      { ...task, ...placeOf('database'), quiet: true },
+      Math.min(capMs, leftMs / 2),
     );
   }
 
-  private end(): ShutdownReport {
-    this.isOver = true;
-    this.cancelProgress?.();
-    const { reportFile } = this.settings;
-    let report = this.report();
-    try {
-      if (reportFile) writeReport(reportFile, report);
-    } catch (error) {
-      this.recordError('reportFile', error);
-      report = this.report();
-    }
-    this.parts.journal.note({ report, audit: this.parts.audit?.result(this.unfinished()) });
-    return report;
+  private runAll(tasks: Task[], capMs: number): Promise<unknown> {
+    return Promise.all(tasks.map((task) => this.runLast(task, capMs)));
   }
 
-  report(): ShutdownReport {
-    const phases = this.runner.report;
-    const report: ShutdownReport = {
-      version: 1,
-      ok: phases.every(({ drains }) => drains.every(({ status }) => status === 'done')),
-      reason: redact(this.reason),
-      durationMs: Math.round(clock.now() - this.startedAt),
-      phases,
-    };
-    const unfinished = describePending(this.unfinished());
-    if (unfinished) report.unfinished = unfinished;
-    for (const server of this.parts.servers) server.annotate?.(report);
+  private end(): ShutdownReport {
+    this.cancelProgress?.();
+    const report = this.write();
+    this.progress = 'reported';
+    this.app.journal.note({ audit: this.app.audit?.result(this.unfinished) });
     return report;
   }
 }

@@ -1,12 +1,10 @@
 import type { Sink } from '../contract/built-in.js';
-import { Turn, type Drain } from '../engine/drain.js';
-import { Phase } from '../engine/phase.js';
-import type { ShutdownReport } from '../engine/report.js';
-import type { Outgoing } from '../process/outgoing.js';
+import type { Task } from '../engine/drain.js';
+import { FLUSH_MS } from '../engine/limits.js';
+import type { Coordinator } from './coordinator.js';
+import type { ShutdownRun } from './shutdown-run.js';
 
-const FLUSH_CAP_MS = 5_000;
-
-export type LastDrain = Pick<Drain, 'name' | 'run' | 'pending'>;
+const againOf = ({ name }: Sink): string => `${name} again`;
 
 /** The things that report, and when each is flushed. */
 export class Sinks {
@@ -14,61 +12,45 @@ export class Sinks {
   /** Those that have heard of a fault since their flush began. */
   private readonly unflushed = new Set<Sink>();
 
-  constructor(
-    private readonly addDrain: (drain: Drain) => void,
-    private readonly report: () => ShutdownReport,
-    private readonly outgoing: Outgoing,
-  ) {}
+  constructor(private readonly app: Coordinator) {}
 
   add(sink: Sink): void {
     this.all.push(sink);
-    if ((sink.at ?? 'telemetry') !== 'telemetry') return;
-    // After the app's own drains of that priority, which may still report.
-    this.addDrain({
-      ...this.flushOf(sink),
-      priority: Phase.Telemetry,
-      turn: Turn.Last,
-      timeoutMs: FLUSH_CAP_MS,
-    });
+    if (!sink.at) this.app.add('telemetry', { ...this.flushOf(sink), timeoutMs: FLUSH_MS });
   }
 
-  /** A sink is not told of its own failure. One that throws has nobody left to tell. */
+  /** A sink is not told of its own failure. */
   tell(name: string, error: unknown): void {
-    for (const sink of this.all.filter((one) => one.onFault && !name.startsWith(one.name))) {
-      this.unflushed.add(sink);
-      try {
-        sink.onFault?.(name, error);
-      } catch {
-        // The fault itself is in the log and in the report.
-      }
-    }
-  }
-
-  /** The flushes that follow the last step. Each is decided when the one before it has ended. */
-  *afterSteps(): Generator<LastDrain> {
-    for (const sink of this.all) if (sink.at === 'report') yield this.flushOf(sink);
     for (const sink of this.all) {
-      if ((sink.at ?? 'telemetry') === 'telemetry' && this.unflushed.has(sink))
-        yield { ...this.flushOf(sink), name: `${sink.name} again` };
+      if (!sink.onFault || name === sink.name || name === againOf(sink)) continue;
+      this.unflushed.add(sink);
+      // One that fails has nobody left to tell, and the fault itself is in the log and the report.
+      new Promise((resolve) => resolve(sink.onFault?.(name, error))).catch(() => undefined);
     }
   }
 
-  /** The report is written by now, and a logger that fails has nowhere to say so. */
-  flushAtExit(): Promise<unknown> {
-    const signal = AbortSignal.timeout(FLUSH_CAP_MS);
-    const loggers = this.all.filter(({ at }) => at === 'exit');
-    return Promise.allSettled(
-      loggers.map((sink) => new Promise((resolve) => resolve(sink.flush(signal, this.report())))),
-    );
+  ofReport(): Task[] {
+    return this.all.filter(({ at }) => at === 'report').map((sink) => this.flushOf(sink));
   }
 
-  private flushOf(sink: Sink): LastDrain {
+  again(): Task[] {
+    const due = this.all.filter((sink) => !sink.at && this.unflushed.has(sink));
+    return due.map((sink) => ({ ...this.flushOf(sink), name: againOf(sink) }));
+  }
+
+  loggers(isLast: boolean): Task[] {
+    return this.all.filter(({ at }) => at === 'exit').map((sink) => this.flushOf(sink, isLast));
+  }
+
+  private flushOf(sink: Sink, isLast = true): Task {
+    const { app } = this;
     return {
       name: sink.name,
       pending: () => (sink.waitsFor ? [sink.waitsFor] : []),
       run: ({ signal }) => {
         this.unflushed.delete(sink);
-        return this.outgoing.ignoreDuring(() => sink.flush(signal, this.report()), signal);
+        const report = (app.run as ShutdownRun).report();
+        return app.outgoing.ignoreDuring(() => sink.flush(signal, report, isLast), signal);
       },
     };
   }

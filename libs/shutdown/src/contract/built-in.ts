@@ -1,7 +1,10 @@
 // The public contract, with what only this package's own integrations may do.
 import type { EventEmitter } from 'node:events';
 import type { ShutdownReport } from '../engine/report.js';
+import type { Wait } from '../engine/wait.js';
+import type { Hold } from '../engine/work.js';
 import type * as Public from './integration.js';
+import type { State } from './state.js';
 
 export type { ShutdownReport };
 export type Unit = Public.Unit;
@@ -23,10 +26,8 @@ export interface Integration {
 }
 
 export interface Context extends Public.Context {
-  /** True once the last bootstrap hook has returned. */
-  readonly isBooted: boolean;
-  /** True while Nest's shutdown hooks run, at `Services`. */
-  readonly isRunningHooks: boolean;
+  readonly state: State;
+  readonly wait: Wait;
   each<T extends object>(
     match: Match<T>,
     adopt: (instance: T, label: string, found: Found) => void,
@@ -38,6 +39,18 @@ export interface Context extends Public.Context {
   expose(instance: object, label: string): void;
   /** Listens to an event until the app has closed. */
   listen(emitter: EventEmitter, event: string, listener: (...args: never[]) => unknown): void;
+  /** Calls back at the first instant of a shutdown. */
+  atSignal(callback: () => void): void;
+  /** Makes the delay at least this long, as the named option of another library asks. */
+  delay(option: string, ms: number): void;
+}
+
+/** Which methods of a provider are a library's handlers. */
+export interface Handlers {
+  /** The metadata key that its decorator puts on them. */
+  readonly methodKey?: string;
+  /** Or the key that it puts on their class, with the method's name. */
+  readonly byClassKey?: Readonly<Record<string, string>>;
 }
 
 export interface Found {
@@ -63,13 +76,15 @@ export interface Closable extends Public.Closable {
 export interface Source extends Public.Source, Closable {
   /** The provider whose `@DrainPriority` says when, and for how long, this work is awaited. */
   readonly owner?: object;
+  /** Each call of these is its work: on the `owner`, or without one on every provider, as a listener. */
+  readonly handlers?: Handlers;
 }
 
 export interface Work extends Public.Work {
   /** Aborts when this source's work should give up. */
   readonly signal: AbortSignal;
-  /** As `run`, for work whose end is an event. Call the result once, with whether it failed. */
-  begin(unit: Unit): (hasFailed?: boolean) => void;
+  /** As `run`, for work whose end is an event. */
+  hold(unit: Unit): Pick<Hold, 'release'>;
   /** Resolves when the running work has ended, or is no longer awaited. */
   settled(): Promise<void>;
 }
@@ -90,11 +105,11 @@ export interface Resource extends Public.Resource, Closable {
 
 export interface Sink extends Omit<Public.Sink, 'flush'> {
   /**
-   * `telemetry` is the default. `report` flushes once, after the last step. `exit` does so after
-   * the last log line, and only if the process is ending.
+   * In place of `Telemetry`. `report` flushes once, after the last step. `exit` does so after the
+   * last log line, and only if the process is ending.
    */
-  readonly at?: 'telemetry' | 'report' | 'exit';
+  readonly at?: 'report' | 'exit';
   readonly waitsFor?: string;
-  /** `report` is the shutdown's so far. */
-  flush(signal: AbortSignal, report: ShutdownReport): unknown;
+  /** `report` is the shutdown's so far. `isLast` is false if the process lives on, and may log more. */
+  flush(signal: AbortSignal, report: ShutdownReport, isLast: boolean): unknown;
 }

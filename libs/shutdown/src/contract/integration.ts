@@ -64,7 +64,7 @@ export interface Closable {
   close?(): unknown;
   /** Closes it at once, when `close` or the wait before it has run out of time. */
   cut?(): void;
-  /** A cap on the close. Default: 1 000, and 4 000 at `Database`. */
+  /** A cap on the close. Default: 1 000, and 5 000 at `Database`, after the wait for `busy`. */
   readonly timeoutMs?: number;
 }
 
@@ -75,7 +75,7 @@ export interface Source extends Closable {
    * taking work through `delayMs`, for one that drops what nobody takes.
    */
   readonly stopsAt?: 'signal' | 'intake';
-  /** Takes no more work. Resolves when nothing more can arrive, which is awaited for 500 ms. */
+  /** Takes no more work. Its promise is awaited as work is, so it must settle with the server down too. */
   stop?(): unknown;
 }
 
@@ -97,7 +97,7 @@ export interface Unit {
 
 export interface Resource extends Closable {
   readonly phase: 'connections' | 'database';
-  /** Names what still uses it. The close waits for that, for half of its time at most. */
+  /** Names what still uses it. The close waits for that, or for half of `timeoutMs` if there is one. */
   busy?(): string[];
   /** Methods that would close it too early. A call while Nest's hooks run is put off until `phase`. */
   readonly replaces?: readonly (readonly [target: object, method: string])[];

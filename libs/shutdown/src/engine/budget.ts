@@ -1,4 +1,5 @@
-import { comparePlaces, Turn, type Place } from './drain.js';
+import type { Place } from './drain.js';
+import { GOODBYE_MS } from './limits.js';
 import { Phase, phaseOf, type PhaseName } from './phase.js';
 
 export interface Timing {
@@ -8,67 +9,40 @@ export interface Timing {
   readonly phaseTimeouts: Readonly<Partial<Record<PhaseName, number>>>;
 }
 
-/**
- * The reserves of built-in steps, before scaling. Those that wait for running work need
- * little, since that work goes on while the steps before them run.
- */
-const BUILT_IN_RESERVE_MS: Record<PhaseName, number> = {
-  intake: 50,
-  http: 100,
-  jobs: 500,
-  sockets: 4_000,
-  services: 11_000,
-  cluster: 0,
-  connections: 3_000,
-  telemetry: 5_000,
-  database: 5_000,
-};
-const APP_STEP_RESERVE_MS = 3_000;
-const MINOR_STEP_RESERVE_MS = 500;
+export interface Claim extends Place {
+  /** The time that the step wants earlier steps to leave for it. */
+  readonly needsMs: number;
+  readonly isWait: boolean;
+}
 
-/** The step that waits for requests, which is the first to wait for work. */
-export const REQUESTS: Place = { priority: Phase.Http, turn: Turn.BuiltIn };
-/** The step in which Nest's hooks run. */
-export const HOOKS: Place = { priority: Phase.Services, turn: Turn.BuiltIn };
+/**
+ * Work that is stuck uses all the time that it is given, so a wait leaves the later reserves whole.
+ * Hooks and closes rarely need theirs. So from `Services` on, a step leaves only this part of them.
+ */
+const PART_LEFT = 1 / 3;
 
 export function sum(values: readonly number[]): number {
   return values.reduce((total, value) => total + value, 0);
 }
 
-function defaultReserve({ priority, turn }: Place): number {
-  if (turn === Turn.App) return APP_STEP_RESERVE_MS;
-  if (turn === Turn.Before || turn === Turn.After) return MINOR_STEP_RESERVE_MS;
-  return BUILT_IN_RESERVE_MS[phaseOf(priority)];
-}
-
-function shareOut(steps: readonly Place[], roomMs: number): [Place, number][] {
-  const scale = Math.min(1, roomMs / sum(steps.map(defaultReserve)));
-  return steps.map((step) => [step, defaultReserve(step) * scale]);
-}
-
-/**
- * Another library's hook may wait for that library's own work, and nothing says so. So the steps
- * after the hooks keep only a short reserve, and the hooks get the rest of theirs.
- */
-function favourHooks(shares: [Place, number][], graceMs: number): [Place, number][] {
-  if (!shares.some(([step]) => comparePlaces(step, HOOKS) === 0)) return shares;
-  const laterMs = sum(
-    shares.filter(([step]) => comparePlaces(step, HOOKS) > 0).map(([, ms]) => ms),
-  );
-  const keptMs = Math.min(laterMs, Math.max(2_000, graceMs * 0.08));
-  return shares.map(([step, ms]) => {
-    const order = comparePlaces(step, HOOKS);
-    if (order < 0) return [step, ms];
-    return [step, order === 0 ? ms + laterMs - keptMs : (ms * keptMs) / laterMs];
-  });
+/** Small needs are met whole, and large ones share the rest of the room equally. */
+function shareOut(steps: readonly Claim[], roomMs: number): [Claim, number][] {
+  let leftMs = Math.max(0, roomMs);
+  return steps
+    .toSorted((a, b) => a.needsMs - b.needsMs)
+    .map((step, index) => {
+      const ms = Math.min(step.needsMs, leftMs / (steps.length - index));
+      leftMs -= ms;
+      return [step, ms];
+    });
 }
 
 /**
  * The time that earlier steps must leave for each step. Default reserves fit a quarter of
  * `graceMs`, and half of what the delay and the explicit timeouts leave.
  */
-export function reserves(steps: readonly Place[], timing: Timing): Map<Place, number> {
-  const shares: [Place, number][] = [];
+export function reserves(steps: readonly Claim[], timing: Timing): Map<Claim, number> {
+  const shares: [Claim, number][] = [];
   for (const [phase, timeoutMs] of Object.entries(timing.phaseTimeouts)) {
     const [first, ...rest] = steps.filter((step) => phaseOf(step.priority) === phase);
     if (!first) continue;
@@ -77,49 +51,55 @@ export function reserves(steps: readonly Place[], timing: Timing): Map<Place, nu
   }
   const freeMs = timing.graceMs - timing.delayMs - sum(shares.map(([, ms]) => ms));
   const others = steps.filter((step) => !(phaseOf(step.priority) in timing.phaseTimeouts));
-  const defaults = shareOut(others, Math.min(timing.graceMs / 4, freeMs / 2));
-  return new Map([...shares, ...favourHooks(defaults, timing.graceMs)]);
+  return new Map([...shares, ...shareOut(others, Math.min(timing.graceMs / 4, freeMs / 2))]);
 }
 
 /** The time that each of `steps`, given in running order, may use. */
 export class Budgets {
   private readonly own: number[];
-  /** For each step, the reserves of all later ones, and of the later ones in its phase. */
-  private readonly later: { allMs: number; inPhaseMs: number }[] = [];
+  /** For each step, the reserves of later ones: in other phases with and without a timeout, and in its own. */
+  private readonly later: { fixedMs: number; defaultMs: number; inPhaseMs: number }[] = [];
 
   constructor(
-    private readonly steps: readonly Place[],
+    private readonly steps: readonly Claim[],
     private readonly timing: Timing,
   ) {
     const reserved = reserves(steps, timing);
     this.own = steps.map((step) => reserved.get(step) ?? 0);
     const phases = steps.map(({ priority }) => phaseOf(priority));
-    for (let index = steps.length - 1, allMs = 0, inPhaseMs = 0; index >= 0; index--) {
-      if (phases[index] !== phases[index + 1]) inPhaseMs = 0;
-      this.later[index] = { allMs, inPhaseMs };
-      allMs += this.own[index] ?? 0;
-      inPhaseMs += this.own[index] ?? 0;
+    const later = { fixedMs: 0, defaultMs: 0, inPhaseMs: 0 };
+    for (let index = steps.length - 1; index >= 0; index--) {
+      const nextPhase = phases[index + 1];
+      if (nextPhase && phases[index] !== nextPhase) {
+        later[nextPhase in timing.phaseTimeouts ? 'fixedMs' : 'defaultMs'] += later.inPhaseMs;
+        later.inPhaseMs = 0;
+      }
+      this.later[index] = { ...later };
+      later.inPhaseMs += this.own[index] ?? 0;
     }
   }
 
   /**
-   * A step may use all that is left, less the reserves of later steps. It keeps its own reserve
-   * even when the shutdown runs late, as it does after a blocked event loop. `phaseMs` is the
-   * same for the rest of the step's phase.
+   * A step may use all that is left, less the reserves of later steps. It keeps what was reserved
+   * for it even when the shutdown runs late, as it does after a blocked event loop. `phaseMs` is
+   * the same for the rest of the step's phase.
    */
   of(
     index: number,
     elapsed: { totalMs: number; phaseMs: number },
   ): { stepMs: number; phaseMs: number } {
-    const { allMs = 0, inPhaseMs = 0 } = this.later[index] ?? {};
+    const { fixedMs = 0, defaultMs = 0, inPhaseMs = 0 } = this.later[index] ?? {};
     const { graceMs, phaseTimeouts } = this.timing;
-    const phaseCapMs = phaseTimeouts[phaseOf(this.steps[index]?.priority ?? 0)] ?? Infinity;
+    const { priority, isWait } = this.steps[index] as Claim;
+    const ownPart = priority < Phase.Services ? 1 : PART_LEFT;
+    const part = isWait ? 1 : ownPart;
+    const phaseCapMs = phaseTimeouts[phaseOf(priority)] ?? Infinity;
     const leftMs = Math.min(
-      graceMs - elapsed.totalMs - allMs,
-      phaseCapMs - elapsed.phaseMs - inPhaseMs,
+      graceMs - elapsed.totalMs - fixedMs - defaultMs * part,
+      phaseCapMs - elapsed.phaseMs,
     );
-    const stepMs = Math.max(leftMs, this.own[index] ?? 0);
-    return { stepMs, phaseMs: stepMs + inPhaseMs };
+    const stepMs = Math.max(leftMs - inPhaseMs * part, (this.own[index] ?? 0) * ownPart);
+    return { stepMs, phaseMs: Math.max(leftMs, stepMs) };
   }
 
   /**
@@ -128,22 +108,22 @@ export class Budgets {
    */
   get deadlineMs(): number {
     const { graceMs, delayMs, phaseTimeouts } = this.timing;
-    const isAfterWork = (step: Place): boolean =>
-      comparePlaces(step, REQUESTS) > 0 &&
-      (step.priority >= Phase.Sockets || !(phaseOf(step.priority) in phaseTimeouts));
+    const isAfterWork = ({ priority }: Place): boolean =>
+      priority >= Phase.Sockets ||
+      (priority >= Phase.Http && !(phaseOf(priority) in phaseTimeouts));
     const reservedMs = sum(
-      this.own.filter((_ms, index) => isAfterWork(this.steps[index] as Place)),
+      this.own.filter((_ms, index) => isAfterWork(this.steps[index] as Claim)),
     );
     return delayMs + giveUpAfter(graceMs - reservedMs - delayMs);
   }
 }
 
-/** What one Nest hook may use of the time left in `Services`; the rest is for later hooks. */
+/** What one Nest hook may use of the time left in its step; the rest is for later hooks. */
 export function hookBudget(leftMs: number): number {
-  return Math.max(0, leftMs * 0.75, Math.min(leftMs * 0.97, leftMs - 750));
+  return Math.max(0, leftMs * 0.75, Math.min(leftMs * 0.97, leftMs - GOODBYE_MS * 0.75));
 }
 
 /** When to tell work to give up: a second, or a tenth of the budget, before it ends. */
 export function giveUpAfter(budgetMs: number): number {
-  return budgetMs - Math.min(1_000, budgetMs / 10);
+  return budgetMs - Math.min(GOODBYE_MS, budgetMs / 10);
 }

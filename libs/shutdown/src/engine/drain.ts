@@ -1,29 +1,37 @@
 import type { Clock } from './clock.js';
 import { describeError, describePending, redact, type DrainReport } from './report.js';
 
-/** The order within one priority. The app's own drains always take `Turn.App`. */
-export const Turn = { Before: 0, BuiltIn: 1, After: 2, App: 3, Last: 4 } as const;
-export type Turn = (typeof Turn)[keyof typeof Turn];
-
-/** Drains with the same place run together, as one step. */
+/** Drains with the same place run together, as one step. `turn` orders the steps of one priority. */
 export interface Place {
   readonly priority: number;
-  readonly turn: Turn;
+  readonly turn: number;
 }
 
-export interface Drain extends Place {
+export interface Time {
+  /** Aborts when `budgetMs` is up. */
+  readonly signal: AbortSignal;
+  readonly budgetMs: number;
+}
+
+/** One named task of a shutdown. */
+export interface Task {
   readonly name: string;
   /** A cap on top of the step's budget. */
   readonly timeoutMs?: number;
-  /** Leaves the drain out of the report unless it goes wrong. */
+  /** Leaves it out of the plan at boot, and out of the report unless it goes wrong. */
   readonly quiet?: boolean;
-  /** It only waits for what `pending` names, so it is done if that is empty when its time is up. */
-  readonly onlyWaits?: boolean;
-  /** `signal` aborts when `budgetMs` is up. */
-  run(time: { signal: AbortSignal; budgetMs: number }): unknown;
-  /** Names what the drain is waiting for. */
+  /** It keeps to its budget and records its outcome itself, so only an error of its own is recorded. */
+  readonly timesItself?: boolean;
+  /** The time that earlier steps should leave for it. Default: its cap, or a flush if that is less. */
+  needsMs?(): number;
+  /** It waits for work, and so uses all of its budget when some is stuck. */
+  readonly isWait?: boolean;
+  run(time: Time): unknown;
+  /** Names what it is waiting for. */
   pending?(): string[];
 }
+
+export type Drain = Task & Place;
 
 /** Thrown by a drain that gave up on some work before its own time was up. */
 export class Overrun extends Error {
@@ -42,34 +50,52 @@ export function comparePlaces(a: Place, b: Place): number {
   return a.priority - b.priority || a.turn - b.turn;
 }
 
+export function outcomeOf(
+  { name, priority }: Pick<Drain, 'name' | 'priority'>,
+  durationMs: number,
+  result: 'done' | { pending: string[] } | { thrown: unknown },
+): Outcome {
+  const base = {
+    name: redact(name),
+    priority,
+    status: 'done',
+    durationMs: Math.round(durationMs),
+  } as const;
+  if (result === 'done') return { report: base };
+  if ('thrown' in result) {
+    const { thrown } = result;
+    return { report: { ...base, status: 'failed', error: describeError(thrown) }, thrown };
+  }
+  const pending = describePending(result.pending);
+  return { report: { ...base, status: 'timed-out', ...(pending && { pending }) } };
+}
+
 /** Runs a drain until it ends or its time is up. Never rejects; a late result is ignored. */
 export function attempt(drain: Drain, stepBudgetMs: number, clock: Clock): Promise<Outcome> {
   const budgetMs = Math.min(stepBudgetMs, drain.timeoutMs ?? Infinity);
   const startedAt = clock.now();
-  const timeUp = new AbortController();
+  // Most drains never read their signal, and to make one takes longer than they do.
+  let timeUp: AbortController | undefined;
+  const time = {
+    budgetMs,
+    get signal() {
+      return (timeUp ??= new AbortController()).signal;
+    },
+  };
 
   return new Promise((resolve) => {
-    const end = (status: DrainReport['status'], more?: object, thrown?: unknown): void => {
+    const end = (result: Parameters<typeof outcomeOf>[2]): void => {
       cancelTimer();
-      const durationMs = Math.round(clock.now() - startedAt);
-      const { name, priority } = drain;
-      resolve({ report: { name: redact(name), priority, status, durationMs, ...more }, thrown });
+      resolve(outcomeOf(drain, clock.now() - startedAt, result));
     };
-    const overrun = (items: string[]): void =>
-      end('timed-out', items.length > 0 ? { pending: describePending(items) } : undefined);
-    const cancelTimer = clock.after(budgetMs, () => {
-      const pending = drain.pending?.() ?? [];
-      if (drain.onlyWaits && pending.length === 0) end('done');
-      else overrun(pending);
-      timeUp.abort(new Error(`${drain.name} ran out of time`));
+    const cancelTimer = clock.after(drain.timesItself ? Infinity : budgetMs, () => {
+      end({ pending: drain.pending?.() ?? [] });
+      (timeUp ??= new AbortController()).abort(new Error(`${drain.name} ran out of time`));
     });
 
-    new Promise((done) => done(drain.run({ signal: timeUp.signal, budgetMs }))).then(
+    new Promise((done) => done(drain.run(time))).then(
       () => end('done'),
-      (error: unknown) =>
-        error instanceof Overrun
-          ? overrun(error.items)
-          : end('failed', { error: describeError(error) }, error),
+      (thrown: unknown) => end(thrown instanceof Overrun ? { pending: thrown.items } : { thrown }),
     );
   });
 }

@@ -1,12 +1,12 @@
 /** The priorities at which the built-in steps run. Lower runs first. */
 export const Phase = Object.freeze({
-  /** New requests get 503, new socket handshakes are refused. */
+  /** Ports stop accepting connections, and new socket handshakes are refused. */
   Intake: 100,
   /** Waits for responses to be flushed and their handlers to return. */
   Http: 200,
   /** Waits for jobs, schedule ticks, message handlers, listeners and tracked calls. */
   Jobs: 300,
-  /** Waits for socket handlers, drops local clients, ends event streams and closes the listener. */
+  /** Waits for socket handlers and event streams, and drops local socket clients. */
   Sockets: 400,
   /** Runs every undecorated Nest hook, in Nest's own order. */
   Services: 500,

@@ -3,7 +3,7 @@ import type { PhaseName } from './phase.js';
 /** What one shutdown did. Plain JSON, with no query strings, payloads or credentials. */
 export interface ShutdownReport {
   version: 1;
-  /** Whether every drain finished. */
+  /** Whether nothing failed, and no work was cut or dropped. */
   ok: boolean;
   /** The signal's name, the text given to `shutdown()`, or `app.close()`. */
   reason: string;
@@ -18,10 +18,15 @@ export interface ShutdownReport {
   /** The phases in which something ran, in order. */
   phases: PhaseReport[];
   /**
-   * What still ran at the end that no drain owned: outgoing requests, child processes and pollers.
+   * What may be endless and had not ended in `lingerMs`, such as outgoing requests and pollers.
    * It does not change `ok`, since it may be harmless. `items` holds the first 20.
    */
   unfinished?: { count: number; items: string[] };
+  /**
+   * What held the event loop at the exit: sockets by host and port, and the rest by kind and
+   * number. It judges nothing, and is missing after `app.close()`.
+   */
+  stillOpen?: { count: number; items: string[] };
 }
 
 export interface PhaseReport {

@@ -1,11 +1,22 @@
-import { Budgets, type Timing } from './budget.js';
+import { Budgets, type Claim, type Timing } from './budget.js';
 import type { Clock } from './clock.js';
-import { attempt, comparePlaces, Turn, type Drain, type Outcome, type Place } from './drain.js';
+import { attempt, comparePlaces, type Drain, type Place } from './drain.js';
+import { FLUSH_MS } from './limits.js';
 import { phaseOf } from './phase.js';
 import type { PhaseReport } from './report.js';
+import type { Results } from './results.js';
 
-interface Step extends Place {
+interface Step extends Claim {
   readonly drains: Drain[];
+}
+
+function needOf(drain: Drain): number {
+  return drain.needsMs?.() ?? (drain.isWait ? 0 : Math.min(drain.timeoutMs ?? FLUSH_MS, FLUSH_MS));
+}
+
+function stepOf({ priority, turn }: Place, drains: Drain[]): Step {
+  const needsMs = drains.reduce((most, drain) => Math.max(most, needOf(drain)), 0);
+  return { priority, turn, drains, needsMs, isWait: drains.some(({ isWait }) => isWait) };
 }
 
 /**
@@ -15,26 +26,36 @@ interface Step extends Place {
 export class Runner {
   private readonly waiting = new Set<Drain>();
   private readonly active = new Set<Drain>();
-  private readonly started: Place[] = [];
-  private readonly phases: PhaseReport[] = [];
+  private readonly started: Step[] = [];
+  private phase?: PhaseReport;
   private phaseStartedAt = 0;
-  /** Whether a drain was added or removed since the steps were worked out. */
+  /** Whether a drain or its need has changed since the steps were worked out. */
   private hasChanged = false;
-  /** Faults from before the first step. */
-  private readonly early: PhaseReport = { name: 'intake', budgetMs: 0, durationMs: 0, drains: [] };
 
   constructor(
     private readonly clock: Clock,
-    private readonly onFault: (outcome: Outcome) => void,
+    private readonly results: Results,
   ) {}
 
   /** A drain added too late for its place joins the next step. Returns a function to remove it. */
   add(drain: Drain): () => void {
     this.waiting.add(drain);
-    this.hasChanged = true;
+    this.replan();
     return () => {
-      if (this.waiting.delete(drain)) this.hasChanged = true;
+      if (this.waiting.delete(drain)) this.replan();
     };
+  }
+
+  /** Asks each drain for its need again, before the next step. */
+  replan(): void {
+    this.hasChanged = true;
+  }
+
+  postpone(from: Place, to: Place): void {
+    for (const drain of this.plan.filter((one) => comparePlaces(one, from) === 0)) {
+      this.waiting.delete(drain);
+      this.add({ ...drain, ...to });
+    }
   }
 
   /** The drains that have not started, in running order. */
@@ -44,18 +65,6 @@ export class Runner {
 
   get running(): Drain[] {
     return [...this.active];
-  }
-
-  /** A copy of the results so far. */
-  get report(): PhaseReport[] {
-    const [first = this.early, ...rest] = this.phases;
-    const all =
-      first.name === 'intake' && first !== this.early
-        ? [{ ...first, drains: [...this.early.drains, ...first.drains] }, ...rest]
-        : [this.early, ...this.phases];
-    return all
-      .filter((phase) => phase.drains.length > 0)
-      .map((phase) => ({ ...phase, drains: [...phase.drains] }));
   }
 
   /** The time that the step at `place` would get, if it began right after the delay. */
@@ -88,49 +97,37 @@ export class Runner {
     this.active.add(drain);
     const outcome = await attempt(drain, budgetMs, this.clock);
     this.active.delete(drain);
-    if (!drain.quiet || outcome.report.status !== 'done') this.record(outcome);
-  }
-
-  record(outcome: Outcome): void {
-    (this.phases.at(-1) ?? this.early).drains.push(outcome.report);
-    if (outcome.report.status !== 'done') this.onFault(outcome);
+    const isListed = !drain.quiet && !drain.timesItself;
+    if (isListed || outcome.report.status !== 'done') this.results.record(outcome);
   }
 
   private async runStep(step: Step, budgets: Budgets, startedAt: number): Promise<void> {
     step.drains.forEach((drain) => this.waiting.delete(drain));
     const now = this.clock.now();
     const name = phaseOf(step.priority);
-    let phase = this.phases.at(-1);
-    if (phase?.name !== name) this.phaseStartedAt = now;
+    if (this.phase?.name !== name) this.phaseStartedAt = now;
     const elapsed = { totalMs: now - startedAt, phaseMs: now - this.phaseStartedAt };
     const budget = budgets.of(this.started.push(step) - 1, elapsed);
-    if (phase?.name !== name) {
-      const budgetMs = budget.phaseMs === Infinity ? null : Math.round(budget.phaseMs);
-      this.phases.push((phase = { name, budgetMs, durationMs: 0, drains: [] }));
-    }
+    if (this.phase?.name !== name) this.phase = this.results.beginPhase(name, budget.phaseMs);
 
     await Promise.all(step.drains.map((drain) => this.runNow(drain, budget.stepMs)));
-    phase.durationMs = Math.round(this.clock.now() - this.phaseStartedAt);
+    this.phase.durationMs = Math.round(this.clock.now() - this.phaseStartedAt);
   }
 
   /** A drain that missed its step joins the next one, or gets a step of its own at the end. */
   private stepsAhead(): Step[] {
     const last = this.started.at(-1);
-    const steps: Step[] = [];
+    const groups: Drain[][] = [];
     const late: Drain[] = [];
     for (const drain of this.plan) {
-      const current = steps.at(-1);
+      const current = groups.at(-1);
       if (last && comparePlaces(drain, last) <= 0) late.push(drain);
-      else if (current && comparePlaces(drain, current) === 0) current.drains.push(drain);
-      else
-        steps.push({
-          priority: drain.priority,
-          turn: drain.turn,
-          drains: [...late.splice(0), drain],
-        });
+      else if (current && comparePlaces(drain, current[0] as Drain) === 0) current.push(drain);
+      else groups.push([drain]);
     }
-    return late.length > 0
-      ? [{ priority: last?.priority ?? 0, turn: Turn.Last, drains: late }]
-      : steps;
+    const steps = groups.map((drains) =>
+      stepOf(drains[0] as Drain, [...late.splice(0), ...drains]),
+    );
+    return last && late.length > 0 ? [stepOf(last, late)] : steps;
   }
 }

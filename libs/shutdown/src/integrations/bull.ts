@@ -1,5 +1,5 @@
 import type { Context, Integration, Match } from '../contract/built-in.js';
-import { trackAllHandlers } from '../support/handlers.js';
+import { GOODBYE_MS } from '../support/clock.js';
 import { log } from '../support/log.js';
 import { cutRedis, REDIS_ANSWER, type RedisClient } from '../support/redis-client.js';
 
@@ -45,7 +45,8 @@ function adopt(context: Context, queue: Queue, isProvider: boolean): void {
       const paused = queue.pause(true, true);
       // Bull alone would leave its blocking fetch open for half a second more.
       if (queue.bclientInitialized) queue.bclient.disconnect();
-      return paused.then(slots);
+      // With Redis gone this never ends. The jobs have holds of their own, and the close reports the rest.
+      return context.wait(paused.then(slots), { ms: GOODBYE_MS, silent: true });
     },
   });
   const running = new Set<Job>();
@@ -64,7 +65,7 @@ function adopt(context: Context, queue: Queue, isProvider: boolean): void {
   context.wrap(queue, 'processJob', (processJob) => (job, doNotFetch) => {
     if (!job) return processJob(job);
     const name = `${queue.name} job ${job.id}`;
-    const end = work.begin({ name, requeue: () => requeue(job) });
+    const hold = work.hold({ name, requeue: () => requeue(job) });
     const moveToFailed = job.moveToFailed.bind(job);
     let hasFailed = false;
     const fail: Job['moveToFailed'] = async (...args) => {
@@ -81,7 +82,7 @@ function adopt(context: Context, queue: Queue, isProvider: boolean): void {
       .catch((error: unknown) => context.fault(name, error))
       .finally(() => {
         running.delete(job);
-        end(hasFailed);
+        hold.release(hasFailed);
       });
     return processing;
   });
@@ -126,11 +127,11 @@ export const bull: Integration = {
     let isInUse = false;
     context.each(QUEUE, (queue, _label, { isProvider }) => {
       adopt(context, queue, isProvider);
-      if (!isInUse) {
-        trackAllHandlers(context, context.source({ name: 'Bull event handlers' }), {
-          methodKey: 'bull:module_on_queue_event',
+      if (!isInUse)
+        context.source({
+          name: 'Bull event handlers',
+          handlers: { methodKey: 'bull:module_on_queue_event' },
         });
-      }
       isInUse = true;
     });
   },

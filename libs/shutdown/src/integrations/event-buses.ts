@@ -1,5 +1,4 @@
-import type { Integration } from '../contract/built-in.js';
-import { trackAllHandlers, type Handlers } from '../support/handlers.js';
+import type { Handlers, Integration } from '../contract/built-in.js';
 
 /** A bus inside the app. It never stops, since running work may still publish to it. */
 interface Bus extends Handlers {
@@ -35,7 +34,7 @@ export const eventBuses: readonly Integration[] = BUSES.map(
     setup(context) {
       let isTracking = false;
       context.each<Record<string, unknown>>({ has }, () => {
-        if (!isTracking) trackAllHandlers(context, context.source({ name: title }), handlers);
+        if (!isTracking) context.source({ name: title, handlers });
         isTracking = true;
       });
     },

@@ -7,7 +7,7 @@ import {
   type AmqpManager,
   type QueueOptions,
 } from '../support/amqp.js';
-import { nextTurn } from '../support/clock.js';
+import { FLUSH_MS, GOODBYE_MS, nextTurn } from '../support/clock.js';
 import type { AnyFunction } from '../support/patches.js';
 
 interface Message {
@@ -48,7 +48,6 @@ const CONNECTION: Match<Connection> = {
     'registerConsumerForQueue',
   ],
 };
-const CLOSE_CAP_MS = 3_000;
 
 function adopt(amqp: Connection, context: Context): void {
   const name = `RabbitMQ ${amqp.configuration.name ?? 'default'}`;
@@ -63,13 +62,17 @@ function adopt(amqp: Connection, context: Context): void {
       stopsAt,
       stop() {
         stopped.add(stopsAt);
-        return Promise.all(amqp.consumerTags.filter((tag) => stopOf(tag) === stopsAt).map(cancel));
+        const cancelled = Promise.all(
+          amqp.consumerTags.filter((tag) => stopOf(tag) === stopsAt).map(cancel),
+        );
+        // A broker that does not answer delivers nothing either, and the close reports it.
+        return context.wait(cancelled, { ms: GOODBYE_MS, silent: true });
       },
     });
   const work = addSource('handlers', 'signal');
   addSource('temporary queues', 'intake');
-  /** The messages whose processing has not ended, each with the function that ends its work. */
-  const running = new Map<Message, (hasFailed?: boolean) => void>();
+  /** The messages whose processing has not ended, each with its hold. */
+  const running = new Map<Message, ReturnType<Work['hold']>>();
   const publishing = new Set<object>();
 
   // After a reconnection, or a signal during the boot.
@@ -86,15 +89,15 @@ function adopt(amqp: Connection, context: Context): void {
         if (!message) return consume(message);
         const queue = amqp.getConsumer(message.fields.consumerTag)?.msgOptions?.queue;
         const unit = { name: `a message of ${queue || 'an unnamed queue'}` };
-        const end = work.begin(unit);
-        running.set(message, end);
+        const hold = work.hold(unit);
+        running.set(message, hold);
         return consume(message)
           .catch((error: unknown) => {
             if (!context.isStopping) throw error;
             // Its channel has closed. Before version 9, this rejection would be an unhandled one.
             context.fault(unit.name, error);
           })
-          .finally(() => (running.delete(message), end()));
+          .finally(() => (running.delete(message), hold.release()));
       }),
   );
 
@@ -103,7 +106,7 @@ function adopt(amqp: Connection, context: Context): void {
     (handler: Handler): Handler =>
     async (content, raw, ...rest) => {
       const end = (hasFailed: boolean): void =>
-        [raw].flat().forEach((message) => running.get(message)?.(hasFailed));
+        [raw].flat().forEach((message) => running.get(message)?.release(hasFailed));
       try {
         const result = await handler(content, raw, ...rest);
         if (context.isStopping && !amqp.managedConnection?.isConnected())
@@ -137,7 +140,7 @@ function adopt(amqp: Connection, context: Context): void {
   context.resource({
     name: `${name} connection`,
     phase: 'connections',
-    timeoutMs: CLOSE_CAP_MS,
+    timeoutMs: FLUSH_MS,
     waitsFor: BROKER_ANSWER,
     onlyIfAsked: true,
     replaces: [[amqp, 'close']],

@@ -1,4 +1,5 @@
 import type { Context, Integration } from '../contract/built-in.js';
+import { FLUSH_MS } from '../support/clock.js';
 import { INTERRUPTION } from '../support/job-symbols.js';
 import { warnMissing } from '../support/log.js';
 
@@ -27,9 +28,6 @@ interface Carrier {
   acs?: { getCurrentScope(): Scope };
   defaultCurrentScope?: Scope;
 }
-
-/** Just over the drain's own cap, which must come first. Sentry takes 0 to mean no timeout. */
-const FLUSH_TIMEOUT_MS = 5_100;
 
 /**
  * The scopes of the SDKs that the app initialised, from the global in which each copy keeps its
@@ -85,7 +83,8 @@ function adopt(context: Context, client: Client): void {
         .find((scope) => scope.getClient() === client)
         ?.captureException(error),
     async flush() {
-      await client.flush(FLUSH_TIMEOUT_MS);
+      // Just over the drain's own cap, which must come first. Sentry takes 0 to mean no timeout.
+      await client.flush(FLUSH_MS + 100);
       const lost = undelivered;
       undelivered = 0;
       if (lost > 0)

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import type { Transform, Writable } from 'node:stream';
 import type { Context, Integration } from '../contract/built-in.js';
-import { sleep } from '../support/clock.js';
+import { FLUSH_MS } from '../support/clock.js';
 
 /** winston builds on an old copy of Node's streams, which shows this state only in private. */
 interface Logger extends Transform {
@@ -11,34 +11,39 @@ interface Logger extends Transform {
   readonly _writableState: { ending: boolean };
 }
 
-const CHECK_EVERY_MS = 5;
-
-/** Asks twice in a row, since a line may be between two buffers. */
-async function until(isMet: () => boolean, signal: AbortSignal): Promise<void> {
-  for (let count = 0; count < 2 && !signal.aborted; count = isMet() ? count + 1 : 0)
-    await sleep(CHECK_EVERY_MS);
+/** Asks twice in a row, since a line may be between two buffers. The sink's own cap reports a timeout. */
+function until(isMet: () => boolean, context: Context): Promise<unknown> {
+  let count = 0;
+  return context.wait(() => (count = isMet() ? count + 1 : 0) === 2, {
+    ms: FLUSH_MS,
+    silent: true,
+  });
 }
 
-async function flush(logger: Logger, context: Context, signal: AbortSignal): Promise<void> {
-  if (!logger._writableState.ending) {
+async function flush(
+  logger: Logger,
+  context: Context,
+  signal: AbortSignal,
+  isLast: boolean,
+): Promise<void> {
+  // One that has been closed has no transport, and never empties its buffer.
+  if (!logger._writableState.ending && logger.transports.length > 0) {
     // Ending ends the transports at once, and they would refuse the lines that the logger still holds.
     const buffers = (): number[] => [
       logger.readableLength,
       ...[logger, ...logger.transports].map((one) => one.writableLength),
     ];
-    await until(() => buffers().every((length) => !length), signal);
-    const finished = once(logger, 'finish', { signal });
-    logger.end();
-    // A later line would throw into whoever logs it.
-    context.wrap(
-      logger,
-      'write',
-      () => (line: { message?: unknown }) => (console.error(line.message), true),
-    );
-    await finished;
+    await until(() => buffers().every((length) => !length), context);
+    if (isLast) {
+      const finished = once(logger, 'finish', { signal });
+      logger.end();
+      // A later line would throw into whoever logs it, up to the listeners of the exit. So this is never undone.
+      logger.write = (line: { message?: unknown }) => (console.error(line.message), true);
+      await finished;
+    }
   }
   // In some versions a file transport says that it has finished before its file has.
-  await until(() => !process.getActiveResourcesInfo().includes('FSReqCallback'), signal);
+  await until(() => !process.getActiveResourcesInfo().includes('FSReqCallback'), context);
 }
 
 /** winston: the last lines reach its transports before the process ends. */
@@ -57,7 +62,7 @@ export const winston: Integration = {
           context.sink({
             name: 'winston',
             at: 'exit',
-            flush: (signal) => flush(logger, context, signal),
+            flush: (signal, _report, isLast) => flush(logger, context, signal, isLast),
           });
         roots.add(logger);
       },

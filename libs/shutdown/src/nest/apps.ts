@@ -101,6 +101,8 @@ export type NestChain = Pick<
 export function takeOverShutdown(
   app: NestApp,
   drain: (signal?: string) => Promise<void>,
+  /** `app.close()` also resolves with this. Nest's own signal listener goes on waiting, or it would end the process. */
+  processLivesOn: Promise<void>,
   isConnectedToRunningApp: () => boolean,
 ): NestChain {
   const chain: NestChain = {
@@ -125,7 +127,7 @@ export function takeOverShutdown(
     if (app.isTerminated) return close();
     void drain(signal);
     // Not the app's own close(): a microservice's closes its transport before any hook.
-    return NestApplicationContext.prototype.close.call(app, signal);
+    return Promise.race([NestApplicationContext.prototype.close.call(app, signal), processLivesOn]);
   });
   if (listen) {
     patches.set(app, 'listen', (...args: unknown[]) => {

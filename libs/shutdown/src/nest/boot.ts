@@ -1,27 +1,27 @@
+import type { State } from '../contract/state.js';
+import { GOODBYE_MS } from '../engine/limits.js';
+import type { Wait } from '../engine/wait.js';
 import type { NestApp } from './apps.js';
 import type { Patches } from '../support/patches.js';
-import { nextTurn, within } from '../support/clock.js';
-
-/** After a signal, main.ts usually goes on to init the app. A hybrid app need never do so. */
-const START_CAP_MS = 1_000;
+import { nextTurn } from '../support/clock.js';
 
 /** Follows an app's init, from before its first `onModuleInit` to its last bootstrap hook. */
 export class Boot {
-  state: 'not started' | 'running' | 'booted' | 'failed' | 'called off' = 'not started';
   private settle!: () => void;
   private readonly ended = new Promise<void>((resolve) => (this.settle = resolve));
 
   constructor(
+    private readonly state: { boot: State['boot'] },
     private readonly onStart: () => Promise<void>,
-    private readonly onEnd: (booted: boolean) => void,
+    private readonly onEnd: () => void,
   ) {}
 
   follow(app: NestApp, patches: Patches): void {
     patches.wrap(app, 'callInitHook', (callInitHook) => () => {
       // The hooks that close things have begun, and the process is about to end.
-      if (this.state === 'called off') return new Promise(() => undefined);
-      if (this.state !== 'not started') return callInitHook();
-      this.state = 'running';
+      if (this.state.boot === 'called off') return new Promise(() => undefined);
+      if (this.state.boot !== 'not started') return callInitHook();
+      this.state.boot = 'running';
       return this.failOnError(this.onStart().then(callInitHook));
     });
     patches.wrap(app, 'callBootstrapHook', (callBootstrapHook) => async () => {
@@ -33,9 +33,13 @@ export class Boot {
   }
 
   /** Resolves when init has ended, well or not, or has not begun after a moment and never will. */
-  async awaitEnd(): Promise<void> {
-    if (!(await within(START_CAP_MS, this.ended)) && this.state === 'not started') {
-      this.state = 'called off';
+  async awaitEnd(wait: Wait): Promise<void> {
+    // After a signal, main.ts usually goes on to init the app. A hybrid app need never do so.
+    if (
+      !(await wait(this.ended, { ms: GOODBYE_MS, silent: true })) &&
+      this.state.boot === 'not started'
+    ) {
+      this.state.boot = 'called off';
       return;
     }
     await this.ended;
@@ -51,9 +55,9 @@ export class Boot {
   }
 
   private end(state: 'booted' | 'failed'): void {
-    if (this.state !== 'running') return;
-    this.state = state;
-    this.onEnd(state === 'booted');
+    if (this.state.boot !== 'running') return;
+    this.state.boot = state;
+    this.onEnd();
     this.settle();
   }
 }

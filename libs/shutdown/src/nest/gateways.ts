@@ -1,8 +1,8 @@
 import { MetadataScanner } from '@nestjs/core';
 import type { Observable } from 'rxjs';
-import { impersonate, type AnyFunction, type Patches } from '../support/patches.js';
+import type { AnyFunction, Patches } from '../support/patches.js';
 import type { NestApp } from './apps.js';
-import { className, type Container } from './container.js';
+import { className, type Container, type Provider } from './container.js';
 
 /** The part of Nest's public `WebSocketAdapter` that is in use. */
 export interface SocketAdapter {
@@ -34,29 +34,33 @@ export function onSocketAdapter(
   });
 }
 
+export function gatewaysOf(container: Container): Provider[] {
+  return container
+    .providers()
+    .filter(
+      ({ prototype }) =>
+        prototype?.constructor && Reflect.hasMetadata(GATEWAY_METADATA, prototype.constructor),
+    );
+}
+
 /**
- * Replaces the message handlers and connection hooks of every gateway. Nest reads handlers from
- * the prototype, so the replacements go on a prototype that each instance has to itself.
+ * Replaces the message handlers and connection hooks of a gateway, for as long as Nest takes to bind
+ * them. It reads them from the prototype, so they go on one that the instance has to itself until
+ * `whileBinding` is restored.
  */
 export function wrapGatewayMethods(
-  container: Container,
-  patches: Patches,
+  gateway: Provider,
+  whileBinding: Patches,
   wrap: (method: AnyFunction, name: string) => AnyFunction,
 ): void {
-  for (const provider of container.providers()) {
-    const { instance } = provider;
-    const prototype = provider.prototype as Record<string, AnyFunction> | null;
-    if (!prototype?.constructor || !Reflect.hasMetadata(GATEWAY_METADATA, prototype.constructor))
-      continue;
-
-    const layer = Object.create(prototype) as Record<string, AnyFunction>;
-    for (const key of new MetadataScanner().getAllMethodNames(prototype)) {
-      const method = prototype[key] as AnyFunction;
-      if (!CONNECTION_HOOKS.includes(key) && !Reflect.hasMetadata(HANDLER_METADATA, method))
-        continue;
-      layer[key] = impersonate(method, wrap(method, `${className(provider)}.${key}`));
-    }
-    Reflect.setPrototypeOf(instance, layer);
-    patches.onRestore(() => Reflect.setPrototypeOf(instance, prototype));
+  const { instance } = gateway;
+  const prototype = gateway.prototype as Record<string, AnyFunction>;
+  const layer = Object.create(prototype) as Record<string, AnyFunction>;
+  for (const key of new MetadataScanner().getAllMethodNames(prototype)) {
+    const method = prototype[key] as AnyFunction;
+    if (CONNECTION_HOOKS.includes(key) || Reflect.hasMetadata(HANDLER_METADATA, method))
+      layer[key] = wrap(method, `${className(gateway)}.${key}`);
   }
+  Reflect.setPrototypeOf(instance, layer);
+  whileBinding.onRestore(() => Reflect.setPrototypeOf(instance, prototype));
 }

@@ -24,6 +24,19 @@ interface FilterFactory {
 
 interface RouterExplorer {
   copyMetadataToCallback?: unknown;
+  readonly executionContextCreator?: {
+    readonly interceptorsConsumer?: {
+      /** Is called once the guards have passed. `method` runs the pipes and the route's own method. */
+      intercept(
+        interceptors: unknown[],
+        args: [request: never],
+        instance: unknown,
+        callback: unknown,
+        method: () => Promise<unknown>,
+        type: unknown,
+      ): unknown;
+    };
+  };
   applyCallbackToRouter(
     router: unknown,
     route: { targetCallback: AnyFunction },
@@ -49,6 +62,15 @@ export interface HttpApp {
   isHybrid(): boolean;
   /** Returns a function that gives a handler's controller method, or something with its metadata, while it is registered. */
   followRoutes(patches: Patches): (handler: AnyFunction) => AnyFunction;
+  /** Calls back as each request passes its guards, with what runs the route's own method, and takes what to run in its place. */
+  wrapRouteMethods(
+    patches: Patches,
+    wrap: (
+      request: never,
+      method: () => Promise<unknown>,
+      hasInterceptors: boolean,
+    ) => () => Promise<unknown>,
+  ): void;
   /** Replaces each exception filter's function. Nest calls one, and does not wait for it. */
   wrapFilters(patches: Patches, wrap: (filter: AnyFunction) => AnyFunction): void;
 }
@@ -76,6 +98,28 @@ export function asHttpApp(given: NestApp): HttpApp | undefined {
         return registerRouter();
       });
       return (handler) => current ?? handler;
+    },
+    wrapRouteMethods(patches, wrap) {
+      patches.wrap(app, 'registerRouter', (registerRouter) => () => {
+        const consumer =
+          app.routesResolver?.routerExplorer?.executionContextCreator?.interceptorsConsumer;
+        if (!consumer) warnMissing('RouterExecutionContext.interceptorsConsumer');
+        else
+          patches.wrap(
+            consumer,
+            'intercept',
+            (intercept) => (interceptors, args, instance, callback, method, type) =>
+              intercept(
+                interceptors,
+                args,
+                instance,
+                callback,
+                wrap(args[0], method, interceptors.length > 0),
+                type,
+              ),
+          );
+        return registerRouter();
+      });
     },
     wrapFilters(patches, wrap) {
       patches.wrap(app, 'registerRouter', (registerRouter) => () => {

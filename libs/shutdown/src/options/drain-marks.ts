@@ -19,14 +19,3 @@ export function markDrain(
 export function marksOf(prototype: object): Marks | undefined {
   return Reflect.getMetadata(KEY, prototype) as Marks | undefined;
 }
-
-const TRACKED_KEY = 'nestjs-drain:tracked';
-
-/** Metadata, since Nest copies that from a route's method to the handler that it registers. */
-export function markTracked(method: object): void {
-  Reflect.defineMetadata(TRACKED_KEY, true, method);
-}
-
-export function isTracked(method: object): boolean {
-  return Reflect.hasMetadata(TRACKED_KEY, method);
-}

@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import type { Timing } from '../engine/budget.js';
+import { LINGER_MS } from '../engine/limits.js';
 import type { ShutdownOptions } from './shutdown-options.js';
 import { checkKeys, readFiniteMs, readMs, readText, show } from './checks.js';
 import { resolveTiming } from './timing.js';
@@ -9,10 +10,12 @@ const OPTIONS = [
   'graceMs',
   'delayMs',
   'forceExitMarginMs',
+  'lingerMs',
   'streamGraceMs',
   'phases',
   'readinessPath',
   'exemptPaths',
+  'lateRequests',
   'shutdownOnUncaught',
   'trackProviders',
   'pidFile',
@@ -25,10 +28,12 @@ const OPTIONS = [
 /** The options, checked, with the environment and the defaults applied. */
 export interface Settings extends Timing, Pick<ShutdownOptions, 'shutdownOnUncaught' | 'onReport'> {
   readonly forceExitMarginMs: number;
+  readonly lingerMs: number;
   readonly streamGraceMs: number;
   readonly readinessPath?: string;
   readonly exemptPaths: readonly string[];
-  readonly trackProviders?: { except: readonly object[] };
+  readonly lateRequests: 'close' | '503';
+  readonly trackProviders?: { except: readonly object[]; afterHooks: boolean };
   readonly pidFile?: string;
   readonly reportFile?: string;
 }
@@ -50,13 +55,15 @@ export function resolveSettings(given: unknown, env: NodeJS.ProcessEnv): Setting
     refuse('onReport', onReport, 'a function');
   }
 
+  const exempt = exemptPaths.flatMap((path) => readUrlPath('exemptPaths', path) ?? []);
   const reportFile = readFile('reportFile', options.reportFile);
   return {
     ...resolveTiming(options, env),
-    forceExitMarginMs: readFiniteMs(WHERE, 'forceExitMarginMs', options.forceExitMarginMs) ?? 2_000,
+    lingerMs: readMs(WHERE, 'lingerMs', options.lingerMs) ?? LINGER_MS,
     streamGraceMs: readMs(WHERE, 'streamGraceMs', options.streamGraceMs) ?? 10_000,
     readinessPath: readUrlPath('readinessPath', options.readinessPath),
-    exemptPaths: exemptPaths.flatMap((path) => readUrlPath('exemptPaths', path) ?? []),
+    exemptPaths: exempt,
+    lateRequests: readLateRequests(options.lateRequests) ?? (exempt.length > 0 ? '503' : 'close'),
     shutdownOnUncaught: shutdownOnUncaught as Settings['shutdownOnUncaught'],
     onReport: onReport as Settings['onReport'],
     trackProviders: readTrackProviders(options.trackProviders),
@@ -65,18 +72,31 @@ export function resolveSettings(given: unknown, env: NodeJS.ProcessEnv): Setting
   };
 }
 
-function readTrackProviders(given: unknown = false): Settings['trackProviders'] {
-  if (typeof given === 'boolean') return given ? { except: [] } : undefined;
+function readLateRequests(given: unknown): Settings['lateRequests'] | undefined {
+  const text = readText(WHERE, 'lateRequests', given === 503 ? '503' : given)?.toLowerCase();
+  if (text === undefined || text === 'close' || text === '503') return text;
+  return refuse('lateRequests', given, "'close' or '503'");
+}
+
+function readTrackProviders(given: unknown = { afterHooks: true }): Settings['trackProviders'] {
+  if (typeof given === 'boolean') return given ? { except: [], afterHooks: false } : undefined;
   if (typeof given !== 'object' || given === null || Array.isArray(given))
     refuse('trackProviders', given, 'true, false or { except: [SomeClass] }');
-  const { except = [] } = checkKeys(`${WHERE}: trackProviders`, 'option', given, ['except']);
+  const { except = [], afterHooks = false } = checkKeys(
+    `${WHERE}: trackProviders`,
+    'option',
+    given,
+    ['except', 'afterHooks'],
+  );
+  if (typeof afterHooks !== 'boolean')
+    refuse('trackProviders.afterHooks', afterHooks, 'true or false');
   if (!Array.isArray(except) || except.some((one) => typeof one !== 'function'))
     refuse(
       'trackProviders.except',
       except,
       'a list of classes. A circular import leaves one undefined',
     );
-  return { except: except as object[] };
+  return { except: except as object[], afterHooks };
 }
 
 /** Libraries whose package has another name. */

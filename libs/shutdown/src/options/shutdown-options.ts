@@ -6,7 +6,7 @@ import type { ShutdownReport } from '../engine/report.js';
 export interface ShutdownOptions {
   /**
    * The whole budget, the delay included. `Infinity` waits for all work and has no watchdog.
-   * Default: 25 000. `SHUTDOWN_GRACE_MS` overrides it.
+   * Default: 25 000, and 8 500 on Cloud Run. `SHUTDOWN_GRACE_MS` overrides it.
    */
   graceMs?: number;
   /**
@@ -17,12 +17,17 @@ export interface ShutdownOptions {
   delayMs?: number;
   /**
    * How long after `graceMs` the watchdog exits with 1. The platform's window must be longer
-   * than the two together. Default: 2 000.
+   * than the two together. Default: 2 000, and 1 000 on Cloud Run.
    */
   forceExitMarginMs?: number;
   /**
-   * How long after `Intake` a GET event stream that is still sending is awaited. A quiet one ends
-   * sooner, and none ends while other work runs. Default: 10 000.
+   * How long a deploy waits for something that may be endless, such as an outgoing request or a
+   * poller. What is left is listed in the report's `unfinished`. 0 is allowed. Default: 5 000.
+   */
+  lingerMs?: number;
+  /**
+   * How long after `Intake` a GET event stream that is still sending is awaited. One that is silent
+   * for `lingerMs` ends sooner, and none ends while other work runs. Default: 10 000.
    */
   streamGraceMs?: number;
   /** A phase's `timeoutMs` is both its cap and the time that earlier phases leave for it. */
@@ -32,18 +37,26 @@ export interface ShutdownOptions {
    * It ignores the global prefix, middleware, guards and throttling. Default: none.
    */
   readinessPath?: string;
-  /** Exact paths that never get 503, such as liveness and metrics. Default: none. */
+  /** Exact paths that never get 503 and are never awaited, such as metrics. Default: none. */
   exemptPaths?: readonly string[];
+  /**
+   * What a new connection meets after the delay. A proxy retries a closed port, and passes a 503 on
+   * to its client. Default: `close`, or `503` with `exemptPaths`, which need the port.
+   */
+  lateRequests?: 'close' | '503';
   /**
    * Drains and exits with 1 on an uncaught exception or an unhandled rejection. A function is
    * also called with the error. Default: false.
    */
   shutdownOnUncaught?: boolean | ((error: unknown) => unknown);
   /**
-   * Puts `@Tracked()` on every `async` method of every singleton class provider, but for the classes
-   * in `except`. A call that began during the boot is not awaited. Default: false.
+   * Awaits the `async` methods of every singleton class provider, but for the classes in `except`
+   * and calls that began during the boot. By default a deploy awaits them after the hooks, which is
+   * `{ afterHooks: true }`. With `true` or `{ except }`, every shutdown awaits them before the hooks.
    */
-  trackProviders?: boolean | { except: readonly (abstract new (...args: never[]) => unknown)[] };
+  trackProviders?:
+    | boolean
+    | { except?: readonly (abstract new (...args: never[]) => unknown)[]; afterHooks?: boolean };
   /** Holds this file while running, and refuses a second instance on the host. Default: none. */
   pidFile?: string;
   /** Receives the report after the database has closed. Awaited for 5 s at most. */

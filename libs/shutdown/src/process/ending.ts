@@ -1,20 +1,40 @@
-import { describeError } from '../engine/report.js';
+import { FLUSH_MS } from '../engine/limits.js';
+import type { ShutdownReport } from '../engine/report.js';
+import { createWait } from '../engine/wait.js';
 import { acrossCopies } from '../support/across-copies.js';
+import { systemClock as clock } from '../support/clock.js';
+import { WeakList } from '../support/garbage.js';
 import { log } from '../support/log.js';
-import { clock, within } from '../support/clock.js';
+import { liveOn, stillOpen } from './event-loop.js';
+import { otherListeners } from './other-listeners.js';
 
-/** An app, as the process sees it. Other copies of this package rely on this shape. */
-export interface Member {
-  /** Starts or joins the app's shutdown. Resolves to whether it was clean. */
-  drain(reason: string, signal?: string): Promise<boolean>;
-  /** When the watchdog is due for this app, on the system clock. Read after `drain`. */
+/** The shutdown of one app. Its times are on the system clock. */
+export interface Run {
+  readonly isOk: boolean;
+  readonly graceEndsAt: number;
+  /** When the watchdog is due. */
   readonly killAt: number;
-  /** The process is going down with the drain unfinished. Synchronous. */
+  /** How long the process may live on after the last step. Missing if it may not. */
+  readonly lingerMs: number | undefined;
+  readonly expectsErrors: boolean;
+  /** The process is going down, perhaps with the drain unfinished. Synchronous. */
   abandon(cause: string): void;
-  /** Flushes the app's own loggers. */
-  flushLogs(): Promise<unknown>;
+  /** Logs the summary, once. Synchronous. */
+  summarize(open: ShutdownReport['stillOpen'], hasWaitRunOut: boolean): void;
+  /** Writes the report again. */
+  write(): unknown;
+  flushLogs(isLast: boolean): Promise<unknown>;
   /** Returns the work that still runs to where it came from. */
   requeue(): Promise<unknown>;
+}
+
+/** An app, as the process sees it. */
+export interface Member {
+  /** Starts or joins the app's shutdown. */
+  drain(reason: string, signal?: string): { run: Run; finished: Promise<unknown> };
+  fault(name: string, error: unknown): void;
+  /** Lets `app.close()` resolve, although the process has yet to exit. */
+  liveOn(): void;
   /** Gives up the pid file, the listeners and the patches. */
   release(): void;
 }
@@ -27,20 +47,32 @@ export interface Cause {
   failed?: boolean;
 }
 
-const REQUEUE_CAP_MS = 1_000;
+const wait = createWait(clock, (name) => console.error(`[Shutdown] ${name} timed out`));
 
 /**
  * The end of the process: every app in it drains, and it exits after the last one, with the
  * worst code.
  */
 class Ending {
-  private readonly members = new Set<Member>();
-  private readonly drains = new Map<Member, Promise<boolean>>();
+  /** Weak, since a test need not close its app. */
+  private readonly members = new WeakList<Member>();
+  private readonly drains = new Map<Member, ReturnType<Member['drain']>>();
   private cause?: Cause;
   private cancelWatchdog?: () => void;
-  private killAt = 0;
   /** Set while the process is ending. Resolves only if Nest is to end it. */
   done?: Promise<void>;
+
+  private get runs(): Run[] {
+    return [...this.drains.values()].map(({ run }) => run);
+  }
+
+  private get killAt(): number {
+    return this.runs.length > 0 ? Math.max(...this.runs.map((run) => run.killAt)) : Infinity;
+  }
+
+  private get hasFailed(): boolean {
+    return this.cause?.failed === true || this.runs.some(({ isOk }) => !isOk);
+  }
 
   join(member: Member): void {
     this.members.add(member);
@@ -60,55 +92,100 @@ class Ending {
     const first = (this.cause = { ...cause });
     // Set before any app hears of it, since an app asks whether the process is ending.
     this.done = Promise.resolve().then(() => this.conclude(first));
-    for (const member of this.members) this.drain(member, first);
+    for (const member of this.members.values()) this.drain(member, first);
   }
 
   private drain(member: Member, { reason, signal }: Cause): void {
     if (this.drains.has(member)) return;
     this.drains.set(member, member.drain(reason, signal));
-    this.killAt = Math.max(this.killAt, member.killAt);
+    this.setWatchdog();
+  }
+
+  private setWatchdog(): void {
     this.cancelWatchdog?.();
     this.cancelWatchdog = clock.after(this.killAt - clock.now(), () => {
-      this.members.forEach((one) => one.abandon('The watchdog is ending the process'));
-      exit(true);
+      this.runs.forEach((run) => run.abandon('The watchdog is ending the process'));
+      process.exit(codeOf(true));
     });
   }
 
   private async conclude(cause: Cause): Promise<void> {
-    for (const drained of this.drains.values()) if (!(await drained)) cause.failed = true;
+    for (const { finished } of this.drains.values()) await finished;
+    const { runs } = this;
+    const each = (act: (run: Run) => unknown): Promise<unknown> => Promise.all(runs.map(act));
+    const wereOk = runs.map(({ isOk }) => isOk);
+    const lingerMs = this.lingerMs(cause);
+    const livesOn = cause.exits && (lingerMs !== undefined || otherListeners.running.size > 0);
 
-    // The logs go first, since a job that was handed back runs twice until the exit.
-    await within(finalCap(this.killAt, 5_000), flushLogs([...this.members]));
-    const requeued = [...this.members].map((member) => member.requeue());
-    await within(finalCap(this.killAt, REQUEUE_CAP_MS), Promise.all(requeued)).catch(
-      (error: unknown) =>
-        log.error(`Running work could not be returned: ${describeError(error).message}`),
-    );
+    // The logs go first, since a job that has gone back runs twice until the exit.
+    if (livesOn) await each((run) => run.flushLogs(false)).then(() => each((run) => run.requeue()));
+    const hasRunOut = livesOn && (await this.liveOn(lingerMs));
+    this.cancelWatchdog?.();
+    const open = stillOpen();
+    this.setWatchdog();
+    runs.forEach((run) => run.summarize(open, hasRunOut));
+    log.flush();
+    await each((run) => run.flushLogs(true));
+    await flushOutput(this.killAt - clock.now());
+    if (!livesOn) await each((run) => run.requeue());
+    runs.forEach((run, index) => run.isOk !== wereOk[index] && run.write());
 
     this.cancelWatchdog?.();
-    [...this.members].forEach((member) => member.release());
-    if (cause.exits) exit(cause.failed);
+    const { hasFailed } = this;
+    [...this.drains.keys()].forEach((member) => member.release());
+    if (cause.exits) process.exit(codeOf(hasFailed));
     this.drains.clear();
     this.cause = this.done = undefined;
+  }
+
+  /** Stock Nest raises its signal again, which ends neither PID 1 nor a process that has another listener for it. */
+  private lingerMs({ signal }: Cause): number | undefined {
+    const times = this.runs.flatMap(({ lingerMs }) => lingerMs ?? []);
+    if (times.length === 0 || times.length < this.runs.length) return undefined;
+    const survives =
+      process.pid === 1 || (signal !== undefined && otherListeners.of(signal).length > 0);
+    return survives ? Math.max(...times) : undefined;
+  }
+
+  /** Resolves to whether the wait for an empty event loop ran out. The app may call `process.exit()` meanwhile. */
+  private async liveOn(lingerMs: number | undefined): Promise<boolean> {
+    const members = [...this.drains.keys()];
+    const graceEndsAt = Math.max(...this.runs.map((run) => run.graceEndsAt));
+    const onExit = (): void => {
+      const open = stillOpen();
+      this.runs.forEach((run) => run.summarize(open, false));
+      members.forEach((member) => member.release());
+    };
+    this.cancelWatchdog?.();
+    process.exitCode = codeOf(this.hasFailed);
+    process.prependListener('exit', onExit);
+    members.forEach((member) => member.liveOn());
+    const isEmpty = await liveOn(
+      clock,
+      graceEndsAt,
+      Math.min(graceEndsAt, clock.now() + (lingerMs ?? 0)),
+    );
+    process.removeListener('exit', onExit);
+    for (const name of isEmpty ? [] : otherListeners.running.values())
+      members[0]?.fault(name, new Error('Its promise had not settled within graceMs'));
+    return !isEmpty && lingerMs !== undefined;
   }
 }
 
 /** A code that the app has set says more than ours, so it stands. */
-function exit(failed = false): never {
-  process.exit(Number(process.exitCode) || (failed ? 1 : 0));
-}
-
-/** After the last step, each task may use half of the time left before the watchdog. */
-export function finalCap(killAt: number, capMs: number): number {
-  return Math.min(capMs, (killAt - clock.now()) / 2);
+function codeOf(hasFailed: boolean): number {
+  return Number(process.exitCode) || (hasFailed ? 1 : 0);
 }
 
 /** `process.exit` drops what a slow pipe has not taken yet. */
-async function flushLogs(members: Member[]): Promise<unknown> {
-  log.flush();
-  await Promise.all(members.map((member) => member.flushLogs()));
-  const streams = [process.stdout, process.stderr];
-  return Promise.all(streams.map((stream) => new Promise((done) => stream.write('', done))));
+function flushOutput(leftMs: number): Promise<unknown> {
+  const flushed = [process.stdout, process.stderr].map(
+    (stream) => new Promise((done) => stream.write('', done)),
+  );
+  return wait(Promise.all(flushed), {
+    ms: Math.min(FLUSH_MS, leftMs / 2),
+    name: 'The flush of standard output',
+  });
 }
 
 export const ending = acrossCopies('ending', () => new Ending());

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
 import { isatty } from 'node:tty';
 import type { Settings } from '../options/settings.js';
+import { isCloudRun } from '../options/timing.js';
 import { ancestors, type Ancestor } from './ancestors.js';
 
 const SHELL = /^(a|ba|da|k|z)?sh$/;
@@ -47,9 +48,11 @@ export function swallowedSignal(env: NodeJS.ProcessEnv): string | undefined {
 }
 
 const EXITS =
-  /\bexit\b(?!\(130\))|process\.(kill|abort)\(|(?<![.\w])(?<!function )\w*(shutdown|terminate)\w*\(/i;
-/** Libraries exit only if nobody else listens. After `app.close()`, the drain is over. */
-const WAITS_ITS_TURN = /\.(listeners|listenerCount)\(|\bapp\w*\.close\(/i;
+  /\bexit\b(?!\(130\))|process\.abort\(|SIGKILL|(?<![.\w])(?<!function )\w*(shutdown|terminate)\w*\(/i;
+/** Libraries exit only if nobody else listens. After `app.close()`, the drain is over. The last is Nest's own. */
+const WAITS_ITS_TURN = /\.(listeners|listenerCount)\(|\bapp\w*\.close\(|ERROR_DURING_SHUTDOWN/i;
+/** Puppeteer's listener, in its newer and older versions. */
+const CLOSES_BROWSER = /\bprocessListeners\b|case ['"]SIGINT['"]:\s*this\.kill\(\)/;
 
 /** Only its source can say what a listener will do. Most that libraries add do no harm. */
 export function exitingListener(listeners: readonly { name: string }[]): string | undefined {
@@ -66,15 +69,22 @@ export function exitingListener(listeners: readonly { name: string }[]): string 
   );
 }
 
+export function browserListener(listeners: readonly object[]): string | undefined {
+  if (!listeners.some((one) => CLOSES_BROWSER.test(Function.prototype.toString.call(one))))
+    return undefined;
+  return (
+    'Puppeteer closes its browser at the signal, under running requests. Pass handleSIGTERM, ' +
+    'handleSIGINT and handleSIGHUP as false to launch(), and close the browser in a hook.'
+  );
+}
+
 export function shortWindow(
   { graceMs, forceExitMarginMs }: Settings,
   env: NodeJS.ProcessEnv,
 ): string | undefined {
   const neededMs = graceMs + forceExitMarginMs;
   const needs = `but a shutdown may take ${graceMs === Infinity ? 'any time' : `${neededMs} ms`} (graceMs and forceExitMarginMs)`;
-  // Knative sets the same variable, and has the window of Kubernetes.
-  const isCloudRun = (env.K_SERVICE || env.CLOUD_RUN_JOB) && !env.KUBERNETES_SERVICE_HOST;
-  if (isCloudRun && neededMs > CLOUD_RUN_WINDOW_MS) {
+  if (isCloudRun(env) && neededMs > CLOUD_RUN_WINDOW_MS) {
     return `Cloud Run kills this app ${CLOUD_RUN_WINDOW_MS} ms after the signal, ${needs}. Set graceMs to 8500 and forceExitMarginMs to 1000.`;
   }
   const pm2Ms = Number(env.kill_timeout) || Number(env.PM2_KILL_TIMEOUT) || PM2_WINDOW_MS;

@@ -1,21 +1,17 @@
 import type { ChildProcess } from 'node:child_process';
-import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import type { ClientRequest, IncomingMessage } from 'node:http';
+import type { Socket } from 'node:net';
 import { basename } from 'node:path';
-import { clock, sleep } from '../support/clock.js';
+import type { Clock } from '../engine/clock.js';
+import { GOODBYE_MS } from '../engine/limits.js';
+import type { Hold, Unit, WorkGroup } from '../engine/work.js';
+import { onChannel } from '../support/channels.js';
 import type { Patches } from '../support/patches.js';
 
-const CHECK_EVERY_MS = 10;
 /** The Sentry integration waits for these itself. */
 const SENTRY_PATH = /\/api\/\d+\/envelope\//;
 /** The sandboxes of Bull and BullMQ idle between jobs, and end with their worker. */
 const SANDBOX = /[\\/]bull(mq)?[\\/](dist|lib)[\\/]/;
-
-interface Call {
-  readonly startedAt: number;
-  /** Nothing if it no longer counts. Never a path, a query or an argument. */
-  name(): string | undefined;
-}
 
 interface FetchRequest {
   readonly method: string;
@@ -23,56 +19,105 @@ interface FetchRequest {
   readonly upgrade?: string | null;
 }
 
-function nameOfRequest(request: ClientRequest & { res?: IncomingMessage }): string | undefined {
-  // A response that nobody reads keeps its request open.
-  if (request.destroyed || request.res?.complete || SENTRY_PATH.test(request.path))
-    return undefined;
-  return `${request.method} ${String(request.getHeader('host') ?? request.host)}`;
+// A name never has a path, a query or an argument.
+
+class FetchCall implements Unit {
+  socket?: Socket;
+  private stalled = { atByte: -1, since: 0 };
+
+  constructor(
+    private readonly request: FetchRequest,
+    private readonly clock: Clock,
+  ) {}
+
+  get name(): string {
+    const { method, origin } = this.request;
+    return `${method} ${String(origin).replace(/^.*\/\/(.*@)?|\/$/g, '')}`;
+  }
+
+  /** Nothing shows whether a body has a reader. One that has none pauses undici's parser for good. */
+  get isIgnored(): boolean {
+    const { socket, clock } = this;
+    const key =
+      socket &&
+      Object.getOwnPropertySymbols(socket).find(({ description }) => description === 'parser');
+    if (!key || !(Reflect.get(socket, key) as { paused?: boolean } | null)?.paused) return false;
+    const atByte = socket.bytesRead - socket.readableLength;
+    if (atByte !== this.stalled.atByte) this.stalled = { atByte, since: clock.now() };
+    return clock.now() - this.stalled.since >= GOODBYE_MS;
+  }
 }
 
-function nameOfChild(
-  child: ChildProcess & { _handle?: { hasRef(): boolean } | null },
-): string | undefined {
+function httpCall(request: ClientRequest & { res?: IncomingMessage }): Unit {
+  return {
+    get name() {
+      return `${request.method} ${String(request.getHeader('host') ?? request.host)}`;
+    },
+    get isIgnored() {
+      // A response that nobody reads keeps its request open.
+      const { destroyed, res, path } = request;
+      return (
+        destroyed ||
+        (res && (res.complete || res.readableFlowing === null)) ||
+        SENTRY_PATH.test(path)
+      );
+    },
+  };
+}
+
+function childCall(child: ChildProcess & { _handle?: { hasRef(): boolean } | null }): Unit {
   const [, first, second] = child.spawnargs;
-  if (!child._handle?.hasRef() || child.spawnargs.some((one) => SANDBOX.test(one)))
-    return undefined;
   // `exec()` starts a shell, whose name would say nothing.
   const inShell =
     first === '-c' && /\bsh$/.test(child.spawnfile) && /^[\w./-]+(?=\s|$)/.exec(second ?? '');
-  return basename(inShell ? inShell[0] : child.spawnfile);
+  return {
+    name: basename(inShell ? inShell[0] : child.spawnfile),
+    get isIgnored() {
+      return !child._handle?.hasRef() || child.spawnargs.some((one) => SANDBOX.test(one));
+    },
+  };
 }
+
+/** Reading it is what lets a fetch see that it has stalled. */
+const look = ({ unit }: Hold): unknown => unit.isIgnored;
 
 /** The `fetch` and `http` requests and the child processes that are running. Node announces each, so nothing is patched. */
 export class Outgoing {
-  private readonly calls = new Map<object, Call>();
+  private readonly holds = new WeakMap<object, Hold>();
   /** How many flushes of our own are under way. What begins meanwhile is taken to be theirs. */
   private flushes = 0;
 
+  constructor(
+    private readonly work: WorkGroup,
+    private readonly clock: Clock,
+  ) {}
+
   watch(patches: Patches): void {
-    const on = <T>(channel: string, listener: (message: T) => void): void => {
-      subscribe(channel, listener as (message: unknown) => void);
-      patches.onRestore(() => unsubscribe(channel, listener as (message: unknown) => void));
-    };
+    const on = <T>(channel: string, listener: (message: T) => void): void =>
+      patches.onRestore(onChannel(channel, listener));
     on<{ request: FetchRequest }>('undici:request:create', ({ request }) => {
-      const { method, origin, upgrade } = request;
       // Nothing announces the end of a WebSocket or a proxy's tunnel.
-      if (!upgrade && method !== 'CONNECT')
-        this.add(request, () => `${method} ${String(origin).replace(/^.*\/\/(.*@)?|\/$/g, '')}`);
+      if (!request.upgrade && request.method !== 'CONNECT')
+        this.add(request, new FetchCall(request, this.clock));
+    });
+    on<{ request: object; socket: Socket }>('undici:client:sendHeaders', ({ request, socket }) => {
+      const call = this.holds.get(request)?.unit as FetchCall | undefined;
+      if (call) call.socket = socket;
     });
     for (const channel of ['undici:request:trailers', 'undici:request:error'])
-      on<{ request: object }>(channel, ({ request }) => this.calls.delete(request));
+      on<{ request: object }>(channel, ({ request }) => this.holds.get(request)?.release());
     // Older versions of Node have only the second, which comes once the request has been sent whole.
     for (const channel of ['http.client.request.created', 'http.client.request.start']) {
       on<{ request: ClientRequest }>(channel, ({ request }) => {
-        if (this.add(request, () => nameOfRequest(request)))
-          request.once('close', () => this.calls.delete(request));
+        const hold = this.add(request, httpCall(request));
+        if (hold) request.once('close', () => hold.release());
       });
     }
     on<{ process: ChildProcess }>('child_process', ({ process: child }) => {
       // It is announced before it starts, which may throw.
-      queueMicrotask(() => {
-        if (child.pid !== undefined && this.add(child, () => nameOfChild(child)))
-          child.once('exit', () => this.calls.delete(child));
+      void Promise.resolve().then(() => {
+        const hold = child.pid === undefined ? undefined : this.add(child, childCall(child));
+        if (hold) child.once('exit', () => hold.release());
       });
     });
   }
@@ -88,25 +133,12 @@ export class Outgoing {
     await new Promise((resolve) => resolve(flush())).finally(end);
   }
 
-  /** What began before `since` is a stream or a helper that lives as long as the app. */
-  running(since: number): string[] {
-    return [...this.calls.values()].flatMap(
-      (call) => (call.startedAt >= since && call.name()) || [],
-    );
-  }
-
-  async settle(since: number, capMs: number): Promise<void> {
-    const endsAt = clock.now() + capMs;
-    const isBusy = (): boolean => this.running(since).length > 0 && clock.now() < endsAt;
-    while (isBusy()) {
-      while (isBusy()) await sleep(CHECK_EVERY_MS);
-      // For its caller to take the result, and perhaps to make the next call.
-      await sleep(CHECK_EVERY_MS);
-    }
-  }
-
-  private add(key: object, name: Call['name']): boolean {
-    if (this.flushes > 0 || this.calls.has(key)) return false;
-    return Boolean(this.calls.set(key, { startedAt: clock.now(), name }));
+  private add(key: object, unit: Unit): Hold | undefined {
+    if (this.flushes > 0 || this.holds.has(key)) return undefined;
+    const hold = this.work.hold(unit);
+    hold.subject = key;
+    hold.poll = look;
+    this.holds.set(key, hold);
+    return hold;
   }
 }

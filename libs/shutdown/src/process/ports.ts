@@ -1,6 +1,6 @@
 import cluster from 'node:cluster';
-import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { Server } from 'node:net';
+import { onChannel } from '../support/channels.js';
 import type { Patches } from '../support/patches.js';
 
 interface Listening {
@@ -12,29 +12,27 @@ interface Listening {
 const LISTEN_CHANNEL = 'tracing:net.server.listen:asyncStart';
 
 export function onListen(callback: (listening: Listening) => void): () => void {
-  const subscriber = (message: unknown): void => callback(message as Listening);
-  subscribe(LISTEN_CHANNEL, subscriber);
-  return () => unsubscribe(LISTEN_CHANNEL, subscriber);
+  return onChannel(LISTEN_CHANNEL, callback);
 }
 
-/**
- * The ports that an app listens on. They normally stay open until `Sockets`, so that probes and
- * late requests get an answer. One is given up sooner only when someone else is there to take it.
- */
+/** The ports that an app listens on. To release one ends no connection that it has accepted. */
 export class Ports {
   private readonly servers = new Set<Server>();
   /** Whether other processes accept on the same ports. */
   isShared = cluster.isWorker;
+  private readonly needs = new Map<Server, (() => boolean)[]>();
 
   constructor(private readonly patches: Patches) {}
 
-  add(server: Server): void {
+  /** `releaseUnneeded` leaves it open while any `isNeeded` that was given for it says so. */
+  add(server: Server, isNeeded: () => boolean): void {
     this.servers.add(server);
+    this.needs.set(server, [...(this.needs.get(server) ?? []), isNeeded]);
   }
 
   /** Adds the servers that `start` tells to listen, for a library that keeps them to itself. */
-  addOpenedBy<T>(start: () => T): T {
-    const stop = onListen(({ server }) => this.add(server));
+  addOpenedBy<T>(start: () => T, isNeeded: () => boolean): T {
+    const stop = onListen(({ server }) => this.add(server, isNeeded));
     try {
       return start();
     } finally {
@@ -42,9 +40,15 @@ export class Ports {
     }
   }
 
+  releaseUnneeded(): void {
+    this.needs.forEach(
+      (needs, server) => needs.some((isNeeded) => isNeeded()) || this.release(server),
+    );
+  }
+
   /** Adds every server that listens from now on, whoever owns it. */
   addAllOpened(): void {
-    this.patches.onRestore(onListen(({ server }) => this.add(server)));
+    this.patches.onRestore(onListen(({ server }) => this.servers.add(server)));
   }
 
   releaseAll(): void {
@@ -66,6 +70,9 @@ export class Ports {
 
   private release(server: Server): void {
     if (!server.listening) return;
+    // A hook that deregisters may ask for its address.
+    const address = server.address();
+    this.patches.set(server, 'address', () => address);
     // Not an HTTP server's own close(), which resets a client that is just reusing its connection.
     Server.prototype.close.call(server);
     // With `retryAttempts`, Nest's TCP transport would take the port back.

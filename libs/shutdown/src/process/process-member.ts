@@ -2,10 +2,11 @@ import { describeError, type ShutdownReport } from '../engine/report.js';
 import type { Settings } from '../options/settings.js';
 import { log } from '../support/log.js';
 import type { Patches } from '../support/patches.js';
-import { ending, type Member } from './ending.js';
+import { ending, type Member, type Run } from './ending.js';
 import { takePidFile } from './pid-file.js';
+import { otherListeners } from './other-listeners.js';
 import { prepareFile } from './prepare-file.js';
-import { addKnownListeners, Signals } from './signals.js';
+import { isUnderTestRunner, Signals } from './signals.js';
 import { catchUncaught, ignoreBrokenOutput } from './uncaught.js';
 
 /** An app, as far as the process needs to know it. */
@@ -14,15 +15,9 @@ export interface Drainable {
   readonly patches: Patches;
   readonly finished: Promise<ShutdownReport>;
   /** Set once its shutdown has begun. */
-  readonly run?: {
-    readonly killAt: number;
-    readonly expectsErrors: boolean;
-    abandon(cause: string): void;
-  };
+  readonly run?: Run;
   begin(reason: string, signal?: string): void;
   fault(name: string, error: unknown): void;
-  flushLogs(): Promise<unknown>;
-  requeue(): Promise<unknown>;
 }
 
 /** All that one app holds of the process: signals, uncaught errors, the pid file and the exit. */
@@ -31,17 +26,21 @@ export class ProcessMember implements Member {
   private releasePidFile?: () => void;
   private isCatching = false;
   private isReleased = false;
+  liveOn!: () => void;
+  /** Resolves if the shutdown is over, and the process waits for its event loop to empty. */
+  readonly livesOn = new Promise<void>((resolve) => (this.liveOn = resolve));
 
   constructor(private readonly app: Drainable) {
     this.signals = new Signals(app.patches);
   }
 
-  get killAt(): number {
-    return this.app.run?.killAt ?? 0;
+  /** Whether `enableShutdownHooks()` is likely to follow, if it has not been called yet. */
+  get expectsSignals(): boolean {
+    return !isUnderTestRunner();
   }
 
   enableSignals(signals: readonly string[], addNestsListeners: () => void): void {
-    addKnownListeners(addNestsListeners);
+    otherListeners.addOwn(signals, addNestsListeners);
     this.signals.enable(signals);
     ending.join(this);
   }
@@ -55,8 +54,8 @@ export class ProcessMember implements Member {
     if (shutdownOnUncaught) this.catchUncaught();
   }
 
-  /** `needsHooks` asks for a warning if `enableShutdownHooks()` does not follow. If it does, `check` is called. */
-  initEnded(needsHooks: boolean, check: () => void): void {
+  /** `needsHooks` asks for a warning if `enableShutdownHooks()` does not follow. */
+  initEnded(needsHooks: boolean, check: (hearsSignals: boolean) => void): void {
     this.signals.initEnded(needsHooks, check);
   }
 
@@ -66,26 +65,18 @@ export class ProcessMember implements Member {
     ending.begin({ reason, exits: true, failed });
   }
 
-  async drain(reason: string, signal?: string): Promise<boolean> {
+  drain(reason: string, signal?: string): ReturnType<Member['drain']> {
     // A crash now would skip the later steps, so errors are caught whatever the options say.
     this.catchUncaught();
     this.app.patches.listen(process, 'exit', (code: number) =>
-      this.abandon(`process.exit(${code}) was called`),
+      this.app.run?.abandon(`process.exit(${code}) was called`),
     );
     this.app.begin(reason, signal);
-    return (await this.app.finished).ok;
+    return { run: this.app.run as Run, finished: this.app.finished };
   }
 
-  abandon(cause: string): void {
-    this.app.run?.abandon(cause);
-  }
-
-  flushLogs(): Promise<unknown> {
-    return this.app.flushLogs();
-  }
-
-  requeue(): Promise<unknown> {
-    return this.app.requeue();
+  fault(name: string, error: unknown): void {
+    this.app.fault(name, error);
   }
 
   release(): void {

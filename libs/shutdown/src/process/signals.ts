@@ -1,32 +1,18 @@
 import cluster from 'node:cluster';
 import { constants } from 'node:os';
-import { setTimeout, clearTimeout } from 'node:timers';
 import { isatty } from 'node:tty';
-import { acrossCopies } from '../support/across-copies.js';
+import { GOODBYE_MS } from '../engine/limits.js';
 import { log } from '../support/log.js';
 import { Patches } from '../support/patches.js';
-import { clock, nextTurn } from '../support/clock.js';
+import { nextTurn, systemClock as clock } from '../support/clock.js';
 import { ending } from './ending.js';
-import { exitingListener } from './hazards.js';
+import { browserListener, exitingListener } from './hazards.js';
+import { otherListeners } from './other-listeners.js';
 
 /** After any other signal, Nest's own ending follows the drain. */
 const EXIT_SIGNALS: readonly string[] = ['SIGTERM', 'SIGINT', 'SIGHUP'];
-/** Wrappers such as npm pass Ctrl+C on, so one key press can arrive twice. */
-const SAME_KEY_PRESS_MS = 1_000;
-/** An application context can call `enableShutdownHooks()` only after it has booted. */
-const HOOKS_CHECK_AFTER_MS = 1_000;
 
 const beforeInit = new Patches();
-/** The listeners of this package and of Nest. */
-const known = acrossCopies('signal-listeners', () => new WeakSet<object>());
-
-/** Notes the SIGTERM listeners that `add` adds as ones that do not end a drain. */
-export function addKnownListeners(add: () => void): void {
-  const before = process.listeners('SIGTERM');
-  add();
-  for (const listener of process.listeners('SIGTERM'))
-    if (!before.includes(listener)) known.add(listener);
-}
 
 /**
  * The kernel drops a signal that PID 1 has no handler for, so a container that is stopped while
@@ -36,9 +22,9 @@ export function dieOnSignalsUntilInit(): void {
   if (process.pid !== 1) return;
   beforeInit.restore();
   for (const signal of EXIT_SIGNALS) {
-    beforeInit.listen(process, signal, () => {
-      if (process.listenerCount(signal) === 1) process.exit(exitCodeOf(signal));
-    });
+    const die = (): unknown =>
+      process.listenerCount(signal) === 1 && process.exit(exitCodeOf(signal));
+    otherListeners.addOwn([signal], () => beforeInit.listen(process, signal, die));
   }
 }
 
@@ -59,6 +45,7 @@ export class Signals {
   private readonly enabled = new Set<string>();
   private readonly duringInit = new Patches();
   private firstInterruptAt?: number;
+  private hasWarnedOfBrowser = false;
 
   constructor(private readonly patches: Patches) {
     patches.onRestore(() => this.duringInit.restore());
@@ -68,8 +55,10 @@ export class Signals {
   enable(signals: readonly string[]): void {
     if (this.enabled.size === 0) this.listenToPm2();
     for (const signal of signals) {
-      if (!this.enabled.has(signal)) this.listen(signal, this.patches);
+      if (this.enabled.has(signal)) continue;
       this.enabled.add(signal);
+      const listener = this.listen(signal, this.patches);
+      if (EXIT_SIGNALS.includes(signal)) otherListeners.follow(signal, listener, this.patches);
     }
   }
 
@@ -79,38 +68,49 @@ export class Signals {
     beforeInit.restore();
   }
 
-  /** `check` is called a moment later, if the app then still runs and hears signals. */
-  initEnded(needsHooks: boolean, check: () => void): void {
+  /** `check` is called a moment later, if the app then still runs, with whether it hears signals. */
+  initEnded(needsHooks: boolean, check: (hearsSignals: boolean) => void): void {
     // A signal that came during synchronous code is dispatched up to two turns later, and is lost
     // if it has no listener by then.
     void nextTurn()
       .then(nextTurn)
       .then(() => ending.done ?? this.duringInit.restore());
     if (!needsHooks || isUnderTestRunner()) return;
-    const timer = setTimeout(() => this.warn(check), HOOKS_CHECK_AFTER_MS).unref();
-    this.patches.onRestore(() => clearTimeout(timer));
+    // An application context can call `enableShutdownHooks()` only after it has booted.
+    this.patches.onRestore(clock.idly(GOODBYE_MS, () => this.warn(check)));
   }
 
-  private warn(check: () => void): void {
+  private warn(check: (hearsSignals: boolean) => void): void {
     if (ending.done) return;
+    check(this.enabled.size > 0);
     if (this.enabled.size === 0) {
       return log.warn(
         'app.enableShutdownHooks() was not called, so a signal will kill this app without a drain. ' +
           'Call it in main.ts.',
       );
     }
-    const warning = exitingListener(process.listeners('SIGTERM').filter((one) => !known.has(one)));
+    const warning = exitingListener(otherListeners.of('SIGTERM'));
     if (warning) log.warn(warning);
-    check();
+    this.warnOfBrowser('SIGTERM');
   }
 
-  private listen(signal: string, patches: Patches): void {
+  /** At the signal too, since a request may have started the browser. */
+  private warnOfBrowser(signal: string): void {
+    const warning = this.hasWarnedOfBrowser
+      ? undefined
+      : browserListener(otherListeners.of(signal));
+    if (warning) log.warn(warning);
+    this.hasWarnedOfBrowser ||= warning !== undefined;
+  }
+
+  private listen(signal: string, patches: Patches): () => void {
     const listener = (): void => {
       if (isCtrlC(signal) && this.isSecondKeyPress()) process.exit(exitCodeOf(signal));
+      this.warnOfBrowser(signal);
       ending.begin({ reason: signal, signal, exits: EXIT_SIGNALS.includes(signal) });
     };
-    known.add(listener);
-    patches.listen(process, signal, listener);
+    otherListeners.addOwn([signal], () => patches.listen(process, signal, listener));
+    return listener;
   }
 
   /** With `shutdown_with_message`, pm2 sends this in place of a signal. */
@@ -123,13 +123,14 @@ export class Signals {
     });
   }
 
+  /** Wrappers such as npm pass Ctrl+C on, so one key press can arrive twice. */
   private isSecondKeyPress(): boolean {
     this.firstInterruptAt ??= clock.now();
-    return clock.now() - this.firstInterruptAt > SAME_KEY_PRESS_MS;
+    return clock.now() - this.firstInterruptAt > GOODBYE_MS;
   }
 }
 
 /** Not by environment variables: an app that a test spawns inherits those, and should warn. */
-function isUnderTestRunner(): boolean {
+export function isUnderTestRunner(): boolean {
   return ['expect', 'describe', '__vitest_worker__'].some((name) => name in globalThis);
 }

@@ -1,9 +1,8 @@
 // All that this package knows of @nestjs/graphql and its drivers beyond their documented API.
 import type { Context } from '../contract/built-in.js';
-import { Turn } from '../engine/drain.js';
-import { Phase } from '../engine/phase.js';
 import { warnMissing } from '../support/log.js';
 import { impersonate, type AnyFunction } from '../support/patches.js';
+import { followForLibrary } from '../tracking/follow.js';
 import type { SocketServer } from './gateways/socket-server.js';
 import { wsServer, type WebSocketServer } from './gateways/ws.js';
 import type { Core, Server } from './server.js';
@@ -62,7 +61,8 @@ function watchSocketServers(driver: Driver, context: Context): () => WebSocketSe
 }
 
 function drainGraphql(core: Core, context: Context, drivers: (() => WebSocketServer[])[]): void {
-  const work = core.addWork();
+  const work = core.work.addGroup({ needsConnection: true });
+  work.isOpen = true;
   let hasExplorer = false;
   context.each<ResolversExplorer>(
     { has: ['filterResolvers', 'explore', 'createContextCallback'] },
@@ -72,7 +72,7 @@ function drainGraphql(core: Core, context: Context, drivers: (() => WebSocketSer
         const resolve = create(...how);
         const unit = { name: `${how[0].constructor.name}.${how[4].methodName}` };
         return impersonate(resolve, function (this: unknown, ...args: unknown[]): unknown {
-          return work.run(unit, (): unknown => resolve.apply(this, args));
+          return followForLibrary<unknown>(work, unit, resolve.apply(this, args));
         });
       });
     },
@@ -80,30 +80,45 @@ function drainGraphql(core: Core, context: Context, drivers: (() => WebSocketSer
   if (!hasExplorer) warnMissing("@nestjs/graphql's ResolversExplorerService.createContextCallback");
 
   const servers = (): SocketServer[] =>
-    drivers.flatMap((list) => list()).map((one) => wsServer(one, core.patches));
-  core.add({
+    drivers.flatMap((list) => list()).map((one) => wsServer(one, core));
+  const dropAll = (): Promise<unknown> => {
+    work.isOpen = false;
+    return Promise.all(
+      servers().flatMap((server) => server.connections().map((one) => server.drop(one))),
+    );
+  };
+  core.add('intake', {
     name: 'GraphQL handshakes',
-    priority: Phase.Intake,
-    turn: Turn.BuiltIn,
     run: () => servers().forEach((server) => server.refuseHandshakes()),
   });
-  work.awaitIn({ name: 'GraphQL resolvers', priority: Phase.Jobs, turn: Turn.BuiltIn });
-  // Nothing says which client a resolver works for, so all are heard until the last one has answered.
-  work.awaitIn({
+  core.work.awaitIn('work', work, { name: 'GraphQL resolvers' });
+  core.work.awaitIn('socketWork', work, {
     name: 'GraphQL operations',
-    priority: Phase.Sockets,
-    turn: Turn.Before,
     quiet: true,
+    // Nothing says which client a resolver works for, so all are served until the last has answered.
+    // Clients that keep asking may be endless, and show as the same resolvers again and again.
+    async run(settled, { signal }) {
+      const seen = new Set<string>();
+      const endsAt = core.clock.now() + core.work.lingerMs;
+      for (
+        let names = core.work.pending(work);
+        names.length > 0 && !signal.aborted;
+        names = core.work.pending(work)
+      ) {
+        if (core.clock.now() >= endsAt && names.every((name) => seen.has(name)))
+          return names.forEach((name) => core.work.listUnfinished(name));
+        names.forEach((name) => seen.add(name));
+        await settled();
+      }
+    },
   });
-  core.add({
+  const closing = { timesItself: true, needsMs: () => 0 };
+  core.add('dropSockets', {
+    ...closing,
     name: 'GraphQL sockets',
-    priority: Phase.Sockets,
-    turn: Turn.BuiltIn,
-    run: () =>
-      Promise.all(
-        servers().flatMap((server) => server.connections().map((one) => server.drop(one))),
-      ),
+    run: () => work.has('overdue') || dropAll(),
   });
+  core.add('disconnect', { ...closing, name: 'GraphQL sockets', quiet: true, run: dropAll });
 }
 
 /** GraphQL on Apollo and Mercurius: resolvers are work, and sockets behave as gateways do. */

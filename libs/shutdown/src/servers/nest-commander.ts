@@ -1,6 +1,4 @@
-import { Turn } from '../engine/drain.js';
-import { Phase } from '../engine/phase.js';
-import { exitCodeOf, isCtrlC } from '../process/signals.js';
+import { exitCodeOf } from '../process/signals.js';
 import type { Server } from './server.js';
 
 /** nest-commander's service that runs the program. Commands in an HTTP app come without one. */
@@ -23,12 +21,12 @@ export const nestCommander: Server = {
         context.each<CommandRunner>(
           { has: ['setUpCommander', 'run'], needs: ['commander'] },
           ({ commander }) => {
-            const work = core.addWork();
+            const work = core.work.addGroup();
             let hasStarted = false;
             isFound = true;
             context.wrap(commander, 'parseAsync', (parseAsync) => async (...args) => {
               hasStarted = true;
-              const end = work.begin({ name: 'the command' });
+              const hold = work.hold({ name: 'the command' });
               try {
                 return await parseAsync(...args);
               } catch (error) {
@@ -36,18 +34,17 @@ export const nestCommander: Server = {
                 context.fault('command', error);
                 throw error;
               } finally {
-                end();
+                hold.release();
               }
             });
-            work.awaitIn({
+            core.work.awaitIn('work', work, {
               name: 'command',
-              priority: Phase.Jobs,
-              turn: Turn.BuiltIn,
               run(settled) {
-                const isInterrupted = isCtrlC(core.reason) && work.pending().length > 0;
+                const { ending } = core.state;
+                const isInterrupted = ending === 'interrupt' && work.holds.size > 0;
                 // Without a signal, it may be the command itself that awaits `app.close()`.
-                if (isInterrupted || !core.isEnding) work.group.abandon();
-                if (core.isEnding && !hasStarted)
+                if (isInterrupted || ending === 'close') work.cut();
+                if (ending !== 'close' && !hasStarted)
                   throw new Error('The shutdown came before it could start');
                 if (!isInterrupted) return settled();
                 process.exitCode = exitCodeOf('SIGINT');

@@ -1,16 +1,20 @@
-import type { Drain, Place } from '../engine/drain.js';
-import type { WorkGroup } from '../engine/ledger.js';
+import type { Context } from '../contract/built-in.js';
+import type { ServerSlot } from '../contract/slots.js';
+import type { State } from '../contract/state.js';
+import type { Clock } from '../engine/clock.js';
+import type { Task, Time } from '../engine/drain.js';
 import type { ShutdownReport } from '../engine/report.js';
-import type { Context, Work } from '../contract/built-in.js';
+import type { Wait } from '../engine/wait.js';
+import type { Traits, WorkGroup } from '../engine/work.js';
 import type { NestApp } from '../nest/apps.js';
-import type { Container } from '../nest/container.js';
+import type { Container, Provider } from '../nest/container.js';
 import type { Settings } from '../options/settings.js';
 import type { Ports } from '../process/ports.js';
 import type { Patches } from '../support/patches.js';
 
 /**
  * An integration through which the outside reaches the app. It needs the app itself before init,
- * and steps of its own, so it has a wider interface than the contract's.
+ * and slots of its own, so it has a wider interface than the contract's.
  */
 export interface Server {
   /** The libraries that it covers, as `disable` knows them. */
@@ -33,26 +37,33 @@ export interface ServerHooks {
   stop?(): void;
   /** Whether a balancer may still send traffic here, so that `delayMs` is needed. */
   listens?(): boolean;
-  /** Between Nest's `beforeApplicationShutdown` hooks and its dispose. */
-  beforeDispose?(): void;
+  /** Whether Nest's dispose runs hooks of the app's own, and so needs a hook's time. */
+  hasDisposeHooks?(): boolean;
   /** Adds to the report. */
   annotate?(report: ShutdownReport): void;
   inFlightRequests?(): number;
 }
 
-/** A wait for one kind of work. */
-export interface Wait extends Place, Pick<Drain, 'name' | 'quiet' | 'timeoutMs' | 'pending'> {
+/** A drain that waits for one group of work, and names what overran. */
+export interface WorkWait extends Pick<Task, 'name' | 'quiet' | 'timeoutMs'> {
   /** Runs in place of the plain wait, which it is given. */
-  run?(settled: () => Promise<void>, time: { signal: AbortSignal; budgetMs: number }): unknown;
+  run?(settled: () => Promise<void>, time: Time): unknown;
 }
 
-/** One kind of work in the ledger. */
-export interface WorkKind extends Work {
-  /** For a hot path that keeps its own entries. */
-  readonly group: WorkGroup;
-  pending(): string[];
-  /** Adds a step that waits for this work, and that names what was cut or has overrun. */
-  awaitIn(wait: Wait): void;
+/** What a server may do with running work. */
+export interface Works {
+  /** How long this shutdown waits for what may be endless. */
+  readonly lingerMs: number;
+  addGroup(traits?: Traits): WorkGroup;
+  awaitIn(slot: ServerSlot, group: WorkGroup, wait: WorkWait): void;
+  /** Resolves when its work has ended, or is no longer awaited. */
+  settle(group: WorkGroup, timeUp?: AbortSignal): Promise<void>;
+  /** The names of its work that is still awaited. */
+  pending(group: WorkGroup): string[];
+  /** For a wait of a server's own, so that all that may be endless waits together. */
+  startLingering(): void;
+  /** Lists in the report something that may be endless, or harmless, and was ended. */
+  listUnfinished(name: string): void;
 }
 
 /** What the shutdown offers to a server. */
@@ -61,21 +72,20 @@ export interface Core {
   /** Undone when `app.close()` ends. */
   readonly patches: Patches;
   readonly ports: Ports;
-  /** Final from `onApp` on. */
+  /** Final from `onApp` on, but for a delay that an integration raises. */
   readonly settings: Settings;
   readonly disabled: ReadonlySet<string>;
-  readonly isBooted: boolean;
-  readonly isStopping: boolean;
-  /** Whether the process will end with this shutdown. */
-  readonly isEnding: boolean;
-  /** Whether it will, and not because a watcher restarts it after a save. */
-  readonly isDeploy: boolean;
-  readonly reason: string;
+  readonly state: State;
+  readonly clock: Clock;
+  readonly wait: Wait;
+  readonly work: Works;
+  readonly hooks: {
+    /** Runs the first two hooks of these providers in that slot, and says whether there are any. */
+    runEarly(slot: ServerSlot, providers: readonly Provider[]): boolean;
+  };
   /** The time since the shutdown started. */
   readonly elapsedMs: number;
-  readonly deadlineSignal: AbortSignal;
-  add(drain: Drain): void;
-  addWork(): WorkKind;
+  add(slot: ServerSlot, task: Task): void;
   /** As `Context.fault`. */
   fault(name: string, error: unknown): void;
 }

@@ -52,12 +52,17 @@ export class Patches {
   }
 }
 
+export function copyMetadata(from: object, to: object): void {
+  for (const key of Reflect.getOwnMetadataKeys(from))
+    Reflect.defineMetadata(key, Reflect.getOwnMetadata(key, from), to);
+}
+
 /** Gives a wrapper the name, arity, properties and metadata by which Nest knows `original`. */
 export function impersonate<F extends AnyFunction>(original: AnyFunction, wrapper: F): F {
-  for (const key of Reflect.getMetadataKeys(original)) {
-    Reflect.defineMetadata(key, Reflect.getMetadata(key, original), wrapper);
-  }
-  return Object.defineProperties(Object.assign(wrapper, original), {
+  copyMetadata(original, wrapper);
+  // An assignment would throw for a `name` that a decorator has made enumerable.
+  for (const key of Object.keys(original)) Reflect.set(wrapper, key, Reflect.get(original, key));
+  return Object.defineProperties(wrapper, {
     name: { value: original.name },
     length: { value: original.length },
   });

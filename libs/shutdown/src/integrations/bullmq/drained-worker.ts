@@ -114,7 +114,7 @@ export class DrainedWorker {
   }
 
   private begin(run: JobRun): () => void {
-    const end = this.work.begin(run);
+    const hold = this.work.hold(run);
     this.running++;
     return () => {
       this.running--;
@@ -124,7 +124,7 @@ export class DrainedWorker {
           new Error(`Redis did not store that it ${run.unstored}, so it may run again`),
         );
       }
-      end(run.hasFailed);
+      hold.release(run.hasFailed);
     };
   }
 

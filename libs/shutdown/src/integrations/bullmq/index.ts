@@ -1,5 +1,5 @@
 import type { Integration, Context, Match, Work } from '../../contract/built-in.js';
-import { trackHandlers } from '../../support/handlers.js';
+import { GOODBYE_MS } from '../../support/clock.js';
 import { log } from '../../support/log.js';
 import { REDIS_ANSWER } from '../../support/redis-client.js';
 import { DrainedWorker } from './drained-worker.js';
@@ -45,12 +45,16 @@ function drainWorkers(context: Context): void {
       name: `BullMQ worker ${queue}`,
       owner,
       waitsFor: REDIS_ANSWER,
-      stop: () => Promise.all(workers.map((one) => one.stop())),
+      handlers: owner && { methodKey: WORKER_EVENT_METADATA },
+      // With Redis gone this never ends. The jobs have holds of their own, and the close reports the rest.
+      stop: () =>
+        context.wait(Promise.all(workers.map((one) => one.stop())), {
+          ms: GOODBYE_MS,
+          silent: true,
+        }),
       close: () => Promise.all(workers.map(async (one) => one.close())),
       cut: () => workers.forEach((one) => one.cut()),
     });
-    if (owner)
-      trackHandlers(context, work, { instance: owner }, { methodKey: WORKER_EVENT_METADATA });
     return (worker, isNew = true) => {
       adopted.add(worker);
       const drained = new DrainedWorker(worker, work, context, isNew);

@@ -1,4 +1,4 @@
-import { within } from '../../support/clock.js';
+import type { Context } from '../../contract/built-in.js';
 import {
   cutRedis,
   isBlocked,
@@ -26,25 +26,25 @@ interface Client extends RedisClient {
 }
 
 /** A connection that answers nothing for this long is stuck behind a blocking command, or its server is gone. */
-const SILENCE_MS = 300;
+const SILENCE = { ms: 300, silent: true } as const;
 
 /** node-redis hides its commands, so a second connection tells a blocked one from a frozen server. */
-async function seemsBlocked(client: Client): Promise<boolean> {
+async function seemsBlocked(client: Client, { wait }: Context): Promise<boolean> {
   if (client.status !== undefined) return isBlocked(client);
   if (!client.isReady) return false;
   let hasAnswered = false;
   const answer = client.ping().finally(() => (hasAnswered = true));
-  if (await within(SILENCE_MS, answer)) return false;
+  if (await wait(answer, SILENCE)) return false;
   const other = client.duplicate();
   other.on('error', () => undefined);
-  const isUp = await within(
-    SILENCE_MS,
+  const isUp = await wait(
     other.connect().then(() => other.ping()),
+    SILENCE,
   ).finally(() => cutRedis(other));
   return isUp && !hasAnswered;
 }
 
-function handle(client: Client): Handling {
+function handle(client: Client, context: Context): Handling {
   // Taken now, since a hook's calls of it are put off.
   const disconnect = (client.destroy ?? client.disconnect).bind(client) as (
     reconnect?: unknown,
@@ -52,7 +52,7 @@ function handle(client: Client): Handling {
   const cut = (): void => cutRedis(client, disconnect);
   const ping = (): unknown =>
     (client.status === 'ready' || client.isReady === true) && client.ping();
-  const isStuck = (): Promise<boolean> => seemsBlocked(client).catch(() => false);
+  const isStuck = (): Promise<boolean> => seemsBlocked(client, context).catch(() => false);
   return {
     waitsFor: REDIS_ANSWER,
     owns: [[client, '_self']],

@@ -1,6 +1,6 @@
 import type { EventEmitter } from 'node:events';
 import type { Context, Integration, Resource } from '../../contract/built-in.js';
-import { nextTurn, within } from '../../support/clock.js';
+import { GOODBYE_MS, nextTurn } from '../../support/clock.js';
 import { hasMembers } from '../../support/objects.js';
 
 /** How one library's client or pool is recognised and closed. */
@@ -32,8 +32,8 @@ export interface Handling extends Pick<Resource, 'busy' | 'cut' | 'waitsFor' | '
 
 /** The events by which a client says that it has closed. */
 const END_EVENTS = ['end', 'close', 'disconnected'];
-/** A pool whose connections are all held for good never has a turn to give. */
-const FLUSH_CAP_MS = 1_500;
+/** A pool whose connections are all held for good never has a turn to give. Its close follows, and reports what is lost. */
+const TURN = { ms: 1.5 * GOODBYE_MS, silent: true } as const;
 
 /**
  * A hook may wait for the client's own `end` event, which comes only after the hooks. Returns a
@@ -50,7 +50,7 @@ function answerEndListeners(emitter: EventEmitter, context: Context): () => void
     }
   };
   context.listen(emitter, 'newListener', (event: string, listener: () => void) => {
-    if (!context.isRunningHooks || !END_EVENTS.includes(event)) return;
+    if (context.state.shutdown !== 'hooks' || !END_EVENTS.includes(event)) return;
     waiting.push([event, listener]);
     if (isAsked) void nextTurn().then(answer);
   });
@@ -68,9 +68,9 @@ function adopt<T extends object>(row: Store<T>, store: T, label: string, context
   // Keyv has an emitter of its own, with fewer methods and no such events.
   const onAsked = emitter?.prependListener && answerEndListeners(emitter, context);
   const flush = (): Promise<unknown> =>
-    within(FLUSH_CAP_MS, new Promise((resolve) => resolve(handling.flush?.()))).catch(
-      () => undefined,
-    );
+    context
+      .wait(new Promise((resolve) => resolve(handling.flush?.())), TURN)
+      .catch(() => undefined);
   // The hook that asked may have closed a tunnel next, and an error without a listener would be uncaught.
   const expectErrors = (): unknown => emitter?.on('error', () => undefined);
 
@@ -89,7 +89,7 @@ function adopt<T extends object>(row: Store<T>, store: T, label: string, context
         hasClosed = (await handling.closesNow?.(method, args)) ?? false;
         if (!hasClosed) await handling.flush?.();
       };
-      await within(FLUSH_CAP_MS, early()).catch(() => undefined);
+      await context.wait(early(), TURN).catch(() => undefined);
       if (!hasClosed) onAsked?.();
     },
     async close() {

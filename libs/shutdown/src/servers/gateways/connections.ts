@@ -1,38 +1,30 @@
-import { CLOSE_CAP_MS, nextTurn, within } from '../../support/clock.js';
+import { WorkGroup } from '../../engine/work.js';
+import { nextTurn } from '../../support/clock.js';
 import { connectionOf } from './socket-io.js';
 
 /** What one client has asked for and not yet got. */
 class Connection {
-  /** Whether its events are still dispatched. */
+  /** Whether its events are still handled. */
   isHeard = true;
   /** Events from their arrival through their guards and, without interceptors, their handler. */
-  readonly events = new Set<Promise<unknown>>();
+  readonly events = new WorkGroup();
   /** Replies on their way. One may be a subscription that never ends. */
-  readonly replies = new Set<Promise<unknown>>();
+  readonly replies = new WorkGroup();
 
-  /** Returns a function to call at the end. */
-  hold(set: Set<Promise<unknown>>): () => void {
-    let end!: () => void;
-    const held = new Promise<void>((resolve) => (end = resolve));
-    set.add(held);
-    return () => {
-      set.delete(held);
-      end();
-    };
+  get isBusy(): boolean {
+    return this.events.holds.size + this.replies.holds.size > 0;
   }
 
   /**
    * Behind an interceptor, a handler runs inside its reply, and nothing says whose it is. So an
-   * open reply is awaited until all handlers are done, and then only for a moment.
+   * open reply is awaited until all handlers are done, and all replies have had `lingerMs`.
    */
-  async answered(allHandlersDone: () => Promise<void>): Promise<void> {
-    if (this.events.size + this.replies.size === 0) return;
-    await Promise.all(this.events);
+  async answered(allDone: () => Promise<void>): Promise<void> {
+    if (!this.isBusy) return;
+    await this.events.outlast();
     await nextTurn();
-    if (this.replies.size === 0) return;
-    const sent = Promise.all(this.replies);
-    await Promise.race([sent, allHandlersDone().then(() => within(CLOSE_CAP_MS, sent))]);
-    this.replies.clear();
+    if (this.replies.holds.size === 0) return;
+    await Promise.race([this.replies.outlast(), allDone()]);
     await nextTurn();
   }
 }
@@ -47,11 +39,11 @@ export class Connections {
     return this.all.get(key) as Connection;
   }
 
-  /** A client is heard while its running handlers finish. Then no more, or a chatty one would never leave. */
-  async release(client: object, allHandlersDone: () => Promise<void>): Promise<void> {
+  /** A client's new events are handled until its running handlers finish. Then no more, or a chatty one would never leave. */
+  async release(client: object, allDone: () => Promise<void>): Promise<void> {
     const connection = this.of(client);
-    await connection.answered(allHandlersDone);
+    await connection.answered(allDone);
     connection.isHeard = false;
-    await connection.answered(allHandlersDone);
+    await connection.answered(allDone);
   }
 }

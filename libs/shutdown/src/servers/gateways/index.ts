@@ -1,153 +1,221 @@
-import { Turn } from '../../engine/drain.js';
-import { Phase } from '../../engine/phase.js';
-import { onSocketAdapter, wrapGatewayMethods, type SocketAdapter } from '../../nest/gateways.js';
+import { GOODBYE_MS } from '../../engine/limits.js';
+import { namesOf, type Unit, type WorkGroup } from '../../engine/work.js';
+import {
+  gatewaysOf,
+  onSocketAdapter,
+  wrapGatewayMethods,
+  type SocketAdapter,
+} from '../../nest/gateways.js';
 import { log } from '../../support/log.js';
 import { isThenable } from '../../support/objects.js';
-import type { AnyFunction } from '../../support/patches.js';
+import { Patches, type AnyFunction } from '../../support/patches.js';
+import { follow } from '../../tracking/follow.js';
+import { wrapMethod } from '../../tracking/wrapper.js';
 import { whileSubscribed } from '../observables.js';
-import type { Core, Server, ServerHooks, WorkKind } from '../server.js';
+import type { Core, Server, ServerHooks } from '../server.js';
 import { Connections } from './connections.js';
 import { closeRedisAdapters } from './redis-adapters.js';
 import { ioServer, type IoServer } from './socket-io.js';
 import type { SocketServer } from './socket-server.js';
 import { wsServer, type WebSocketServer } from './ws.js';
 
-const EVENT = 'event ';
+/** The gateways of an app that has a socket adapter. */
+class DrainedGateways {
+  readonly servers = new Map<object, SocketServer>();
+  hasOwnPort = false;
+  private readonly connections = new Connections();
+  private readonly whileBinding = new Patches();
+  private readonly work: WorkGroup;
+  private readonly providers;
+  private isRefusing = false;
 
-function createGateways(core: Core): ServerHooks {
-  const { patches, disabled } = core;
-  const servers = new Map<object, SocketServer>();
-  const adapters = new WeakSet<SocketAdapter>();
-  const connections = new Connections();
-  let work: WorkKind | undefined;
-  let hasApp = false;
-  let hasOwnPort = false;
-  let unheard = 0;
+  constructor(private readonly core: Core) {
+    this.work = core.work.addGroup({ needsConnection: true });
+    this.work.isOpen = true;
+    this.providers = gatewaysOf(core.container);
+    for (const gateway of this.providers)
+      wrapGatewayMethods(gateway, this.whileBinding, (method, name) =>
+        this.trackMethod(method, name),
+      );
+    core.patches.onRestore(() => this.whileBinding.restore());
+  }
 
-  function adoptServer(server: object, port: number): void {
+  adoptAdapter(adapter: SocketAdapter): void {
+    const { patches, ports, settings } = this.core;
+    const isPortNeeded = (): boolean =>
+      !this.isRefusing || (settings.lateRequests === '503' && !ports.isShared);
+    // Nest creates each server without a namespace first.
+    patches.wrap(adapter, 'create', (create) => (port, options) => {
+      const server = ports.addOpenedBy(() => create(port, options), isPortNeeded);
+      this.adoptServer(server, port);
+      return server;
+    });
+    patches.wrap(adapter, 'bindMessageHandlers', (bind) => (client, handlers, transform) => {
+      const connection = this.connections.of(client);
+      let unit: Unit = { name: 'an event' };
+      const tracked = handlers.map((handler) => ({
+        ...handler,
+        callback: (...args: unknown[]): unknown => {
+          unit = { name: `event ${String(handler.message)}`, hasParts: true };
+          if (!connection.isHeard) return this.core.work.listUnfinished(unit.name);
+          const result: unknown = handler.callback(...args);
+          if (this.servers.size === 0 || !isThenable(result)) return result;
+          connection.events.holdUntil(unit, result);
+          this.work.holdUntil(unit, result);
+          return result;
+        },
+      }));
+      // An adapter passes each callback's result straight to this.
+      return bind(client, tracked, (result) => {
+        const event = unit;
+        return whileSubscribed(transform(result), () => {
+          const holds = [connection.replies.hold(event), this.work.hold(event)];
+          for (const hold of holds) hold.mayBeEndless = true;
+          return { release: () => holds.forEach((hold) => hold.release()) };
+        });
+      });
+    });
+  }
+
+  /** Nest has bound the handlers by now. */
+  setup(): void {
+    this.whileBinding.restore();
+    if (this.servers.size === 0) return;
+    const { core, work, connections } = this;
+    const saysGoodbye = core.hooks.runEarly('gatewayHooks', this.providers);
+    core.add('intake', {
+      name: 'socket handshakes',
+      run: () => {
+        this.isRefusing = true;
+        this.servers.forEach((server) => server.refuseHandshakes());
+        core.ports.releaseUnneeded();
+      },
+    });
+    core.work.awaitIn('socketWork', work, {
+      name: 'socket handlers',
+      run: async (settled, { signal }) => {
+        let settling: Promise<void> | undefined;
+        const allDone = (): Promise<void> =>
+          (settling ??= settled().finally(() => (settling = undefined)));
+        await this.eachClient(async (server, client) => {
+          await connections.release(client, allDone);
+          if (!saysGoodbye && !signal.aborted) await this.drop(server, client);
+        });
+        work.isOpen = false;
+        await settled();
+      },
+    });
+    core.add('closePorts', {
+      name: 'socket ports',
+      quiet: true,
+      timesItself: true,
+      needsMs: () => 0,
+      run: () => core.ports.releaseUnneeded(),
+    });
+    core.add('dropSockets', this.closing('socket clients', true));
+    core.add('disconnect', { ...this.closing('last socket clients', false), quiet: true });
+  }
+
+  /** A client whose handler has overrun keeps its connection, until the second of these. */
+  private closing(name: string, sparesBusy: boolean): Parameters<Core['add']>[1] {
+    const { core, work, connections } = this;
+    const hasClients = (): boolean =>
+      [...this.servers.values()].some((server) => server.connections().length > 0);
+    return {
+      name,
+      timesItself: true,
+      needsMs: () => (hasClients() && (sparesBusy || work.has('overdue')) ? GOODBYE_MS : 0),
+      run: async ({ budgetMs }) => {
+        const keepsBusy = sparesBusy && work.has('overdue');
+        work.isOpen = false;
+        await this.eachClient(async (server, client) => {
+          connections.of(client).isHeard = false;
+          if (!keepsBusy || !connections.of(client).isBusy) await this.drop(server, client);
+        });
+        if (!keepsBusy) this.servers.forEach((server) => server.close?.());
+        // For `handleDisconnect`. The next wait for all work names one that is still running.
+        await core.wait(core.work.settle(work), {
+          ms: Math.min(budgetMs, GOODBYE_MS),
+          silent: true,
+        });
+      },
+    };
+  }
+
+  private eachClient(
+    act: (server: SocketServer, client: object) => Promise<void>,
+  ): Promise<unknown> {
+    return Promise.all(
+      [...this.servers.values()].flatMap((server) =>
+        server.connections().map((one) => act(server, one)),
+      ),
+    );
+  }
+
+  private drop(server: SocketServer, client: object): Promise<void> {
+    const { events, replies } = this.connections.of(client);
+    // With a handler still running, it is a fault and is named as that.
+    if (events.holds.size === 0)
+      namesOf(replies.holds).forEach((name) => this.core.work.listUnfinished(name));
+    for (const hold of [...replies.holds]) hold.release();
+    return server.drop(client);
+  }
+
+  private adoptServer(server: object, port: number): void {
+    const { servers, core } = this;
     if (servers.has(server)) return;
     if ('of' in server) {
-      if (!disabled.has('socket.io')) servers.set(server, ioServer(server as IoServer, port !== 0));
+      if (!core.disabled.has('socket.io'))
+        servers.set(server, ioServer(server as IoServer, port !== 0, core));
     } else if ('handleUpgrade' in server) {
-      if (!disabled.has('ws')) servers.set(server, wsServer(server as WebSocketServer, patches));
+      if (!core.disabled.has('ws')) servers.set(server, wsServer(server as WebSocketServer, core));
     } else if (!('server' in server)) {
       log.warn(
         `${server.constructor.name} is neither Socket.io nor ws: Nest will close its clients.`,
       );
     }
-    hasOwnPort ||= port !== 0 && servers.has(server);
-  }
-
-  /** Counts `call` as work of the ledger, and as something that its client waits for. */
-  function dispatch(name: string, client: unknown, call: () => unknown): unknown {
-    const result = servers.size > 0 && work ? work.run({ name }, call) : call();
-    if (!isThenable(result) || Object(client) !== client) return result;
-    const connection = connections.of(client as object);
-    return Promise.resolve(result).finally(connection.hold(connection.events));
+    this.hasOwnPort ||= port !== 0 && servers.has(server);
   }
 
   /** The gateways' own methods go on when an interceptor's stream or the client is gone. */
-  function trackMethod(method: AnyFunction, name: string): AnyFunction {
+  private trackMethod(method: AnyFunction, name: string): AnyFunction {
+    const unit = { name };
     const isGreeting = name.endsWith('.handleConnection');
-    return function (this: unknown, ...args: unknown[]): unknown {
-      return dispatch(name, isGreeting && args[0], (): unknown => method.apply(this, args));
-    };
-  }
-
-  function adoptAdapter(adapter: SocketAdapter): void {
-    if (adapters.has(adapter)) return;
-    adapters.add(adapter);
-    if (!work) wrapGatewayMethods(core.container, patches, trackMethod);
-    work ??= core.addWork();
-    // Nest creates each server without a namespace first.
-    patches.wrap(adapter, 'create', (create) => (port, options) => {
-      const server = core.ports.addOpenedBy(() => create(port, options));
-      adoptServer(server, port);
-      return server;
-    });
-    patches.wrap(adapter, 'bindMessageHandlers', (bind) => (client, handlers, transform) => {
-      const connection = connections.of(client);
-      const tracked = handlers.map((handler) => ({
-        ...handler,
-        callback: (...args: unknown[]): unknown =>
-          connection.isHeard
-            ? dispatch(EVENT + String(handler.message), client, (): unknown =>
-                handler.callback(...args),
-              )
-            : void unheard++,
-      }));
-      return bind(client, tracked, (result) =>
-        whileSubscribed(transform(result), () => connection.hold(connection.replies)),
+    return wrapMethod(method, (result, isFresh, _self, [client]) => {
+      if (this.servers.size === 0) return result;
+      const followed = follow(this.work, unit, result, isFresh);
+      if (!isGreeting || !isThenable(followed) || Object(client) !== client) return followed;
+      return follow(
+        this.connections.of(client as object).events,
+        unit,
+        Promise.resolve(followed),
+        true,
       );
     });
   }
+}
 
-  function addDrains(work: WorkKind): void {
-    const eachClient = (
-      act: (server: SocketServer, client: object) => Promise<void>,
-    ): Promise<unknown> =>
-      Promise.all(
-        [...servers.values()].flatMap((server) =>
-          server.connections().map((one) => act(server, one)),
-        ),
-      );
-    /** An event whose handler has begun would be named twice. */
-    const pending = (): string[] => {
-      const methods = work.pending().filter((name) => !name.startsWith(EVENT));
-      return methods.length > 0 ? methods : work.pending();
-    };
-    core.add({
-      name: 'socket handshakes',
-      priority: Phase.Intake,
-      turn: Turn.BuiltIn,
-      run: () => servers.forEach((server) => server.refuseHandshakes()),
-    });
-    work.awaitIn({
-      name: 'socket handlers',
-      priority: Phase.Sockets,
-      turn: Turn.Before,
-      pending,
-      async run(settled) {
-        let settling: Promise<void> | undefined;
-        const allDone = (): Promise<void> =>
-          (settling ??= settled().finally(() => (settling = undefined)));
-        await eachClient(async (server, client) => {
-          await connections.release(client, allDone);
-          await server.drop(client);
-        });
-        await settled();
-      },
-    });
-    work.awaitIn({
-      name: 'socket clients',
-      priority: Phase.Sockets,
-      turn: Turn.BuiltIn,
-      pending,
-      async run(settled) {
-        await eachClient((server, client) => server.drop(client));
-        servers.forEach((server) => server.close?.());
-        if (unheard > 0)
-          log.warn(`${unheard} socket event(s) came too late to be handled, and got no ack`);
-        await settled();
-      },
-    });
-  }
-
+function createGateways(core: Core): ServerHooks {
+  const adapters = new WeakSet<SocketAdapter>();
+  let drained: DrainedGateways | undefined;
+  let hasApp = false;
+  const servers = (): object[] => [...(drained?.servers.keys() ?? [])];
   return {
     onApp(app) {
-      if (!hasApp) onSocketAdapter(app, patches, adoptAdapter);
+      if (hasApp) return;
       hasApp = true;
+      onSocketAdapter(app, core.patches, (adapter) => {
+        if (!adapters.has(adapter)) (drained ??= new DrainedGateways(core)).adoptAdapter(adapter);
+        adapters.add(adapter);
+      });
     },
     setup(context) {
-      if (!work || servers.size === 0) return;
-      addDrains(work);
-      closeRedisAdapters(
-        context,
-        () => [...servers.keys()].filter((one) => 'of' in one) as IoServer[],
-      );
+      drained?.setup();
+      if (servers().length > 0)
+        closeRedisAdapters(context, () => servers().filter((one) => 'of' in one) as IoServer[]);
     },
-    bringsWork: () => servers.size > 0,
-    listens: () => hasOwnPort,
+    bringsWork: () => servers().length > 0,
+    listens: () => drained?.hasOwnPort ?? false,
   };
 }
 

@@ -2,11 +2,12 @@ import type { EventEmitter } from 'node:events';
 import type { IncomingMessage, Server } from 'node:http';
 import type { AnyFunction } from '../../support/patches.js';
 import { closeOrCut } from '../close-or-cut.js';
+import type { Core } from '../server.js';
 import type { SocketServer } from './socket-server.js';
 
 interface EngineClient extends EventEmitter {
   readonly readyState: string;
-  readonly transport: { socket?: EventEmitter & { terminate?(): void } };
+  readonly transport: { name: string; socket?: EventEmitter & { terminate?(): void } };
   close(discard?: boolean): void;
 }
 
@@ -16,7 +17,7 @@ export interface IoServer {
     readonly clients: Record<string, EngineClient>;
     use(middleware: (request: IncomingMessage, response: unknown, next: AnyFunction) => void): void;
   };
-  readonly httpServer?: Partial<Server>;
+  readonly httpServer?: Server;
   of(namespace: string): { adapter: object };
 }
 
@@ -25,7 +26,11 @@ export function connectionOf(client: object): object {
   return (client as { conn?: object }).conn ?? client;
 }
 
-export function ioServer(io: IoServer, hasOwnPort: boolean): SocketServer {
+export function ioServer(io: IoServer, hasOwnPort: boolean, { ports, wait }: Core): SocketServer {
+  const clients = (): EngineClient[] => Object.values(io.engine?.clients ?? {});
+  // Each poll may come on a new connection.
+  if (io.httpServer)
+    ports.add(io.httpServer, () => clients().some(({ transport }) => transport.name === 'polling'));
   return {
     // Refusing in io.use() would end the client's retries for good. A request with a session id
     // is a poll or an upgrade of a client that is already connected.
@@ -36,22 +41,25 @@ export function ioServer(io: IoServer, hasOwnPort: boolean): SocketServer {
       });
     },
 
-    connections: () => Object.values(io.engine?.clients ?? {}),
+    connections: clients,
 
     // A socket's disconnect() would tell its client not to reconnect.
     async drop(connection) {
       const client = connection as EngineClient;
       if (client.readyState === 'closed') return;
       // A client counts as closed before its WebSocket has sent the last packets.
-      const webSockets = [client.transport.socket].filter((one) => one !== undefined);
+      const { socket } = client.transport;
       await Promise.all([
+        socket &&
+          closeOrCut(
+            wait,
+            socket,
+            () => undefined,
+            () => socket.terminate?.(),
+          ),
         closeOrCut(
-          webSockets,
-          () => undefined,
-          (socket) => socket.terminate?.(),
-        ),
-        closeOrCut(
-          [client],
+          wait,
+          client,
           () => client.close(),
           () => client.close(true),
         ),
@@ -60,7 +68,7 @@ export function ioServer(io: IoServer, hasOwnPort: boolean): SocketServer {
 
     close() {
       if (!hasOwnPort) return;
-      io.httpServer?.close?.();
+      io.httpServer?.close();
       io.httpServer?.closeAllConnections?.();
     },
   };

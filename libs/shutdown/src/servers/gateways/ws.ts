@@ -1,7 +1,7 @@
 import type { EventEmitter } from 'node:events';
 import type { Duplex } from 'node:stream';
-import type { Patches } from '../../support/patches.js';
 import { closeOrCut } from '../close-or-cut.js';
+import type { Core } from '../server.js';
 import type { SocketServer } from './socket-server.js';
 
 interface WebSocket extends EventEmitter {
@@ -18,7 +18,7 @@ const GOING_AWAY = 1001;
 const REFUSAL =
   'HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nConnection: close\r\nContent-Length: 0\r\n\r\n';
 
-export function wsServer(server: WebSocketServer, patches: Patches): SocketServer {
+export function wsServer(server: WebSocketServer, { patches, wait }: Core): SocketServer {
   return {
     refuseHandshakes() {
       patches.wrap(server, 'handleUpgrade', () => (_request, socket) => {
@@ -26,11 +26,15 @@ export function wsServer(server: WebSocketServer, patches: Patches): SocketServe
       });
     },
     connections: () => [...(server.clients ?? [])],
-    drop: (connection) =>
-      closeOrCut(
-        server.clients?.has(connection as WebSocket) ? [connection as WebSocket] : [],
-        (client) => client.close(GOING_AWAY, 'The server is shutting down'),
-        (client) => client.terminate(),
-      ),
+    async drop(connection) {
+      const client = connection as WebSocket;
+      if (!server.clients?.has(client)) return;
+      await closeOrCut(
+        wait,
+        client,
+        () => client.close(GOING_AWAY, 'The server is shutting down'),
+        () => client.terminate(),
+      );
+    },
   };
 }

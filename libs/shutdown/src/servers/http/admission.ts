@@ -48,7 +48,8 @@ export class Admission {
 
   /** Returns whether the framework should handle the request. */
   admit(request: Request, response: ServerResponse): boolean {
-    const { isStopping, isBooted } = this.core;
+    const { state } = this.core;
+    const isStopping = state.shutdown !== 'not started';
     if (isStopping) discourageReuse(request, response);
 
     const kind = this.special.size > 0 ? this.special.get(pathOf(request)) : undefined;
@@ -57,7 +58,7 @@ export class Admission {
       return true;
     }
     if (kind === 'readiness') {
-      if (isBooted && !isStopping) sendReady(request, response);
+      if (state.boot === 'booted' && !isStopping) sendReady(request, response);
       else
         sendUnavailable(request, response, isStopping ? SHUTTING_DOWN : 'The server is starting');
       return false;
@@ -75,10 +76,9 @@ export class Admission {
 
   /** Marks the last response of each connection only: pipelined ones before it must be sent too. */
   discourageReuse(): void {
-    const last = new Map(this.requests.values().map((one) => [one.request.socket, one]));
-    for (const { request, response } of last.values()) {
-      if (response) discourageReuse(request, response);
-    }
+    const responses = this.requests.values().flatMap(({ response }) => response ?? []);
+    const last = new Map(responses.map((response) => [response.req.socket, response]));
+    for (const response of last.values()) discourageReuse(response.req, response);
   }
 
   close(): void {

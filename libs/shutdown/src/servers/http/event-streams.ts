@@ -1,20 +1,12 @@
-import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
+import { GOODBYE_MS } from '../../engine/limits.js';
 import { log } from '../../support/log.js';
 import type { AnyFunction } from '../../support/patches.js';
-import { clock, nextTurn, within } from '../../support/clock.js';
+import type { Core } from '../server.js';
 import type { Exchange } from './requests.js';
 
-const QUIET_MS = 2_000;
-/** The work that has just ended may still have a last event on its way, as through Redis. */
-const LAST_EVENT_MS = 200;
-/** A client that has stopped reading never takes the end of its stream. */
-const FLUSH_CAP_MS = 1_000;
-
 interface Stream {
-  readonly exchange: Exchange;
   readonly response: ServerResponse;
-  readonly over: AbortController;
   lastWriteAt: number;
 }
 
@@ -32,9 +24,8 @@ function isEventStream(response: ServerResponse): boolean {
  */
 export class EventStreams {
   private readonly open = new Map<Exchange, Stream>();
-  private readonly flushing: Promise<unknown>[] = [];
-  private endedWhileSending = 0;
-  private endsAtOnce = false;
+
+  constructor(private readonly core: Core) {}
 
   get size(): number {
     return this.open.size;
@@ -42,8 +33,8 @@ export class EventStreams {
 
   /** Follows a request, since only its response shows whether it is a stream. */
   watch(exchange: Exchange): void {
-    const { request, response } = exchange;
-    if (request.method !== 'GET' || !response || response.writableEnded) return;
+    const { response } = exchange;
+    if (response?.req.method !== 'GET' || response.writableEnded) return;
     const check = (): void => this.noteWrite(exchange, response);
     const methods = response as unknown as Record<string, AnyFunction>;
     for (const method of ['writeHead', 'write', 'end']) {
@@ -59,66 +50,59 @@ export class EventStreams {
     check();
   }
 
-  /** Also ends each that begins later. */
-  endAll(): void {
-    this.endsAtOnce = true;
-    this.open.forEach((stream) => this.end(stream));
+  /** Waits until each has ended or has been silent for `lingerMs`, and for `ms` at most. */
+  async untilQuiet(ms: number): Promise<void> {
+    if (this.open.size === 0) return;
+    const { clock, work, wait } = this.core;
+    work.startLingering();
+    // The work that has just ended may still have a last event on its way, as through Redis.
+    const earliestAt = clock.now() + Math.min(GOODBYE_MS, work.lingerMs);
+    const latestAt = clock.now() + ms;
+    const isOver = (stream: Stream): boolean =>
+      clock.now() >= earliestAt && (clock.now() >= latestAt || this.isQuiet(stream));
+    // `endAll` counts those that are left.
+    await wait(() => [...this.open.values()].every(isOver), {
+      ms: Math.max(ms, GOODBYE_MS),
+      silent: true,
+    });
   }
 
-  /** Ends each stream once it is quiet, and at `latestAt` at the latest. */
-  async endWhenQuiet(latestAt: number): Promise<void> {
-    const earliestAt = clock.now() + LAST_EVENT_MS;
-    const follow = async (stream: Stream): Promise<void> => {
-      const over = once(stream.over.signal, 'abort');
-      const leftMs = (): number =>
-        Math.max(earliestAt, Math.min(stream.lastWriteAt + QUIET_MS, latestAt)) - clock.now();
-      while (leftMs() > 0) if (await within(leftMs(), over)) return;
-      this.end(stream);
-    };
-    await Promise.all([...this.open.values()].map(follow));
-    this.endAll();
-  }
-
-  /** Gives the streams that were ended a moment to reach their clients, and counts them in the log. */
-  async flush(): Promise<void> {
-    if (this.flushing.length === 0) return;
+  /** Ends each with its connection, so that Nest unsubscribes and the client reconnects. */
+  async endAll(): Promise<void> {
+    const streams = [...this.open.values()];
+    if (streams.length === 0) return;
+    this.open.clear();
+    const sending = streams.filter((stream) => !this.isQuiet(stream)).length;
     log.info(
-      `Ended ${this.flushing.length} event stream(s), ${this.endedWhileSending} still sending. ` +
-        'Their clients can reconnect.',
+      `Ended ${streams.length} event stream(s), ${sending} still sending. Their clients can reconnect.`,
     );
-    await within(FLUSH_CAP_MS, Promise.all(this.flushing));
+    const closed = streams.map(({ response }) => {
+      const { socket, req: request } = response;
+      response.end(() => request.httpVersionMajor === 1 && socket?.destroySoon());
+      // The producer may write once more before it learns of the end, which would reset an HTTP/2 stream.
+      response.write = () => true;
+      return new Promise((resolve) => response.once('close', resolve));
+    });
+    // A client that has stopped reading never takes the end of its stream.
+    await this.core.wait(Promise.all(closed), { ms: GOODBYE_MS, silent: true });
+  }
+
+  private isQuiet({ lastWriteAt }: Stream): boolean {
+    return this.core.clock.now() - lastWriteAt >= this.core.work.lingerMs;
   }
 
   private noteWrite(exchange: Exchange, response: ServerResponse): void {
+    const lastWriteAt = this.core.clock.now();
     const known = this.open.get(exchange);
-    if (known) return void (known.lastWriteAt = clock.now());
-    if (!exchange.isAwaited || !exchange.isOpen || response.writableEnded) return;
+    if (known) return void (known.lastWriteAt = lastWriteAt);
+    if (exchange.isIgnored || !exchange.response || response.writableEnded) return;
     if (exchange.isTracked || !isEventStream(response)) return;
-    const stream = { exchange, response, over: new AbortController(), lastWriteAt: clock.now() };
-    this.open.set(exchange, stream);
-    exchange.isAwaited = false;
-    // Not in the middle of the write that showed what it is.
-    if (this.endsAtOnce) void nextTurn().then(() => this.end(stream));
+    this.open.set(exchange, { response, lastWriteAt });
+    exchange.ignore(true);
   }
 
   /** The app has ended it, or its client has left: what remains is a handler and a flush. */
   private awaitAgain(exchange: Exchange): void {
-    if (this.remove(exchange)) exchange.isAwaited = true;
-  }
-
-  private remove(exchange: Exchange): boolean {
-    this.open.get(exchange)?.over.abort();
-    return this.open.delete(exchange);
-  }
-
-  /** Ends the connection too, so that Nest unsubscribes and the client reconnects. */
-  private end({ exchange, response, lastWriteAt }: Stream): void {
-    if (!this.remove(exchange)) return;
-    if (clock.now() - lastWriteAt < QUIET_MS) this.endedWhileSending++;
-    const { socket } = response;
-    this.flushing.push(new Promise((resolve) => response.once('close', resolve)));
-    response.end(() => exchange.request.httpVersionMajor === 1 && socket?.destroySoon());
-    // The producer may write once more before it learns of the end, which would reset an HTTP/2 stream.
-    response.write = () => true;
+    if (this.open.delete(exchange)) exchange.ignore(false);
   }
 }

@@ -3,7 +3,7 @@ import type { Server } from 'node:http';
 import type { Http2ServerRequest } from 'node:http2';
 import { warnMissing } from '../../support/log.js';
 import { isThenable } from '../../support/objects.js';
-import type { Patches } from '../../support/patches.js';
+import type { AnyFunction, Patches } from '../../support/patches.js';
 
 /** The hooks whose first argument is the request. */
 const REQUEST_HOOK =
@@ -33,6 +33,48 @@ export function wrapRequestHooks(
   patches.set(fastify, 'addHook', function (this: object, name: string, hook: unknown): unknown {
     return addHook.call(this, name, REQUEST_HOOK.test(name) ? wrap(hook) : hook);
   });
+}
+
+/** The hooks that Fastify runs as it closes. */
+export class CloseHooks {
+  hasOnClose = false;
+  private readonly preClose: (() => Promise<unknown>)[] = [];
+  private readonly socketServers = new WeakSet<object>();
+
+  /** `onFirst` is called when the first `preClose` hook is added. */
+  constructor(fastify: object, patches: Patches, onFirst: () => void) {
+    const { addHook } = fastify as { addHook: AnyFunction };
+    const take = (scope: object, hook: AnyFunction): AnyFunction => {
+      let result: Promise<unknown> | undefined;
+      const run = (): Promise<unknown> =>
+        (result ??= new Promise((resolve, reject) => {
+          if (hook.length === 0) resolve(hook.call(scope));
+          else hook.call(scope, (error?: Error) => (error ? reject(error) : resolve(undefined)));
+        }));
+      if (this.preClose.push(run) === 1) onFirst();
+      // If the shutdown has run it, it has also had its time and had its error reported.
+      return async () => void (result ?? (await run()));
+    };
+    const change = (scope: object, name: string, hook: unknown): unknown => {
+      this.hasOnClose ||= name === 'onClose';
+      const isTaken =
+        name === 'preClose' && typeof hook === 'function' && !this.closesSockets(scope);
+      return isTaken ? take(scope, hook as AnyFunction) : hook;
+    };
+    patches.set(fastify, 'addHook', function (this: object, name: string, hook: unknown): unknown {
+      return addHook.call(this, name, change(this, name, hook));
+    });
+  }
+
+  async runPreClose(): Promise<void> {
+    for (const run of this.preClose) await run();
+  }
+
+  /** `@fastify/websocket` adds its hook right after its server. Its clients may have work running, so it waits for Nest's dispose. */
+  private closesSockets({ websocketServer: server }: { websocketServer?: object }): boolean {
+    if (!server || this.socketServers.has(server)) return false;
+    return Boolean(this.socketServers.add(server));
+  }
 }
 
 /**

@@ -1,23 +1,18 @@
 import { types } from 'node:util';
 import { isSseHandler, type HttpApp } from '../../nest/http-app.js';
-import { isTracked } from '../../options/drain-marks.js';
 import { isThenable } from '../../support/objects.js';
 import { impersonate, type AnyFunction, type Patches } from '../../support/patches.js';
+import { follow } from '../../tracking/follow.js';
+import { isTracked } from '../../tracking/marks.js';
+import { wrapMethod } from '../../tracking/wrapper.js';
 import { settleWhenCancelled, wrapRequestHooks } from './fastify.js';
-import type { Exchange, Request, Requests } from './requests.js';
+import type { Request, Requests } from './requests.js';
 
 const ROUTE_METHODS =
   'get post put delete patch all options head search query propfind proppatch mkcol copy move lock unlock';
 
 /** Fastify's request has Node's as `raw`. */
 type AnyRequest = Request & { raw?: Request };
-
-function holdUntilSettled(exchange: Exchange | null, result: unknown): void {
-  if (!exchange || !isThenable(result)) return;
-  exchange.hold();
-  const letGo = (): void => exchange.letGo();
-  result.then(letGo, letGo);
-}
 
 /**
  * A handler outlives a client that hung up, so the response alone does not tell when a request
@@ -36,18 +31,22 @@ export function trackHandlers(
   /** For what Nest registers. The framework handles its rejection. */
   function track(handler: AnyFunction, route?: string): AnyFunction {
     if (route) onRoute(route);
-    // In some versions of Nest, its promise outlasts its response.
-    const isStream = isSseHandler(methodOf(handler));
+    const isSse = isSseHandler(methodOf(handler));
     const isWork = isTracked(methodOf(handler));
     return impersonate(
       handler,
-      function (this: unknown, request: AnyRequest, response: unknown, next: unknown): unknown {
+      function (this: unknown, request: AnyRequest, response: object, next: unknown): unknown {
         const exchange = requests.of(request.raw ?? request);
         if (request.raw?.httpVersionMajor === 2) settleWhenCancelled(request.raw, response);
-        if (isWork && exchange) exchange.isTracked = true;
+        if (exchange && route) {
+          exchange.isTracked = isWork;
+          exchange.isSse = isSse;
+          exchange.enterRoute(route);
+        }
         const result: unknown = handler.call(this, request, response, next);
-        if (!isStream) holdUntilSettled(exchange, result);
-        if (route) exchange?.enterRoute(route);
+        if (!exchange || isSse || !isThenable(result)) return result;
+        const hold = exchange.hold(result, response);
+        if (route) exchange.holdPipeline(hold);
         return result;
       },
     );
@@ -58,14 +57,13 @@ export function trackHandlers(
     handler: AnyFunction,
     requestIn: (args: never[]) => AnyRequest | undefined,
   ): AnyFunction {
-    return impersonate(handler, function (this: unknown, ...args: never[]): unknown {
-      const request = requestIn(args);
+    return wrapMethod(handler, (result, isFresh, _self, args) => {
+      const request = requestIn(args as never[]);
       if (request?.raw?.httpVersionMajor === 2) settleWhenCancelled(request.raw, args[1]);
       const exchange = request ? requests.of(request.raw ?? request) : null;
-      const result: unknown = handler.apply(this, args);
-      if (!exchange || !types.isPromise(result)) return result;
-      exchange.hold();
-      return result.finally(() => exchange.letGo());
+      return exchange && types.isPromise(result)
+        ? follow(exchange.group, exchange, result, isFresh)
+        : result;
     });
   }
 
@@ -106,6 +104,12 @@ export function trackHandlers(
   );
   if (adapter.getType() === 'fastify')
     wrapRequestHooks(adapter.getInstance(), patches, trackIfAsync);
+
+  app.wrapRouteMethods(
+    patches,
+    (request: AnyRequest, method, hasInterceptors) =>
+      requests.of(request.raw ?? request)?.afterGuards(method, hasInterceptors) ?? method,
+  );
 
   type Host = { getArgByIndex(index: number): AnyRequest };
   app.wrapFilters(patches, (filter) =>

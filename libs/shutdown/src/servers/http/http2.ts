@@ -1,10 +1,9 @@
 import type { Http2Session, ServerHttp2Session } from 'node:http2';
-import { clock, CLOSE_CAP_MS, within } from '../../support/clock.js';
+import { FLUSH_MS, GOODBYE_MS } from '../../engine/limits.js';
+import type { Core } from '../server.js';
 
 /** A client sends nothing back for less than this, the smallest window of flow control. */
 const WINDOW_BYTES = 65_535;
-/** A client that was answered longer ago is taken to have read it. It may be gone for good. */
-const RECENT_MS = 5_000;
 
 /**
  * The HTTP/2 sessions of a server. A response counts as sent once the kernel has it. But an HTTP/2
@@ -15,12 +14,14 @@ export class Sessions {
   private readonly open = new Map<Http2Session, { isLarge: boolean; answeredAt: number }>();
   private delivering: Http2Session[] = [];
 
+  constructor(private readonly core: Core) {}
+
   add(session: ServerHttp2Session): void {
     const state = { isLarge: false, answeredAt: 0 };
     this.open.set(session, state);
     session.once('close', () => this.open.delete(session));
     const noteAnswer = (): void => {
-      state.answeredAt = clock.now();
+      state.answeredAt = this.core.clock.now();
       // A session that has closed after its last stream no longer shows its socket.
       state.isLarge ||= (session.socket?.bytesWritten ?? Infinity) > WINDOW_BYTES;
     };
@@ -37,16 +38,20 @@ export class Sessions {
     this.open.forEach((_state, session) => session.close());
   }
 
-  /** `since` is when the shutdown began. */
-  async delivered(since: number): Promise<void> {
+  async delivered(): Promise<void> {
+    if (this.open.size === 0) return;
+    const { clock, elapsedMs, wait } = this.core;
+    // A client that was answered long before the signal is taken to have read it. It may be gone for good.
+    const since = clock.now() - elapsedMs - FLUSH_MS;
     this.delivering = [...this.open]
-      .filter(([, { isLarge, answeredAt }]) => isLarge && answeredAt > since - RECENT_MS)
+      .filter(([, { isLarge, answeredAt }]) => isLarge && answeredAt > since)
       .map(([session]) => session);
     const allClosed = (sessions: Iterable<Http2Session>): Promise<unknown> =>
       Promise.all([...sessions].map((one) => new Promise((resolve) => one.once('close', resolve))));
     await Promise.all([
       allClosed(this.delivering),
-      within(CLOSE_CAP_MS, allClosed(this.open.keys())),
+      // The others have nothing left to read.
+      wait(allClosed(this.open.keys()), { ms: GOODBYE_MS, silent: true }),
     ]);
   }
 }

@@ -1,36 +1,34 @@
 import type { Server as HttpServer } from 'node:http';
-import { giveUpAfter, REQUESTS } from '../../engine/budget.js';
-import { Turn } from '../../engine/drain.js';
-import { Phase } from '../../engine/phase.js';
+import { giveUpAfter } from '../../engine/budget.js';
+import { FLUSH_MS, GOODBYE_MS } from '../../engine/limits.js';
 import type { ShutdownReport } from '../../engine/report.js';
+import { sleep } from '../../engine/wait.js';
+import type { WorkGroup } from '../../engine/work.js';
 import { asHttpApp, type HttpApp } from '../../nest/http-app.js';
-import { clock, nextTurn, sleep, within } from '../../support/clock.js';
 import { log } from '../../support/log.js';
-import type { Core, Server, WorkKind } from '../server.js';
+import type { Core, Server } from '../server.js';
 import { Admission } from './admission.js';
 import { EventStreams } from './event-streams.js';
-import { extraServers, forcesClose } from './fastify.js';
+import { CloseHooks, extraServers, forcesClose } from './fastify.js';
 import { trackHandlers } from './handlers.js';
 import { Listener } from './listener.js';
 import { watchOwnServers } from './own-servers.js';
 import { Requests } from './requests.js';
 
-/** On a shared port, how long a kept-alive connection gets to bring its next request. */
-const LINGER_MS = 500;
 /** The primary of a cluster goes on dealing connections until it has heard that a worker left. */
 const LEAVE_MS = 100;
 
 /** One HTTP app through a shutdown. */
 class DrainedHttp {
-  private readonly work: WorkKind;
+  readonly closeHooks?: CloseHooks;
+  private readonly work: WorkGroup;
   private readonly requests: Requests;
-  private readonly streams = new EventStreams();
+  private readonly streams: EventStreams;
   private readonly admission: Admission;
   private readonly listeners: Listener[] = [];
   private readonly hasUnknownServers: () => boolean;
+  private port: 'open' | 'refusing' | 'closed' = 'open';
   private intakeAt = 0;
-  /** Whether running requests are cut with Nest's dispose, in place of being awaited. */
-  private isForced = false;
 
   constructor(
     private readonly app: HttpApp,
@@ -38,19 +36,27 @@ class DrainedHttp {
   ) {
     const { adapter } = app;
     const { patches, ports } = core;
-    this.work = core.addWork();
-    this.requests = new Requests(this.work.group);
+    this.work = core.work.addGroup({ mayDie: true, mayAge: true, needsConnection: true });
+    this.requests = new Requests(this.work);
+    this.streams = new EventStreams(core);
     this.admission = new Admission(core, this.requests, this.streams);
     this.admission.learnPaths('');
     this.admission.followCors(adapter);
     trackHandlers(app, this.requests, patches, (path) => this.admission.noteRoute(path));
+    if (adapter.getType() === 'fastify')
+      this.closeHooks = new CloseHooks(adapter.getInstance(), patches, () =>
+        core.add('intake', {
+          name: 'Fastify preClose hooks',
+          run: () => this.closeHooks?.runPreClose(),
+        }),
+      );
     patches.wrap(adapter, 'initHttpServer', (initHttpServer) => (options) => {
       initHttpServer(options);
       this.adopt(adapter.getHttpServer());
     });
     patches.wrap(adapter, 'listen', (listen) => (...args) => {
       // After a signal during init, main.ts goes on to listen. It must never take traffic.
-      if (core.isEnding) return undefined;
+      if (core.state.ending !== 'close') return undefined;
       ports.isShared ||= (args[0] as { reusePort?: boolean } | undefined)?.reusePort === true;
       const done = args.at(-1) as (...result: unknown[]) => void;
       if (adapter.getType() !== 'fastify' || typeof done !== 'function') return listen(...args);
@@ -59,12 +65,21 @@ class DrainedHttp {
         done(...result);
       });
     });
-    this.hasUnknownServers = watchOwnServers(adapter, patches, (server) => this.adopt(server));
+    this.hasUnknownServers = watchOwnServers(
+      adapter,
+      patches,
+      (server) => this.adopt(server),
+      // The hook may wait for its connections to end.
+      () =>
+        core.state.shutdown === 'hooks' &&
+        this.inFlight === this.streams.size &&
+        void this.disconnect(),
+    );
     this.addDrains();
   }
 
   get inFlight(): number {
-    return this.requests.size + this.streams.size;
+    return this.requests.values().length;
   }
 
   get isListening(): boolean {
@@ -75,12 +90,25 @@ class DrainedHttp {
     return this.admission.traffic;
   }
 
+  /** Whether running requests are cut with Nest's dispose, in place of being awaited. */
+  private get isForced(): boolean {
+    const { app } = this;
+    return (
+      !this.waitsForStreams &&
+      (app.options?.forceCloseConnections === true || forcesClose(app.adapter.getInstance()))
+    );
+  }
+
+  private get waitsForStreams(): boolean {
+    return this.core.state.ending === 'deploy' || this.core.state.ending === 'interrupt';
+  }
+
   setup(): void {
     this.admission.learnPaths(this.app.globalPrefix());
     if (this.app.options?.return503OnClosing && this.core.settings.delayMs > 0) {
       log.warn(
         'return503OnClosing refuses requests from the first instant, which defeats delayMs. ' +
-          'Remove it: ShutdownModule sends 503 after the delay.',
+          "Remove it. For a 503 after the delay, set lateRequests: '503'.",
       );
     }
   }
@@ -91,7 +119,7 @@ class DrainedHttp {
     if (this.isListening || this.app.isHybrid() || !this.hasUnknownServers()) return;
     if (delayMs === 0 && !readinessPath) return;
     log.warn(
-      'This app listens on a server of its own that hides its handler, so delayMs, readinessPath and the 503 ' +
+      'This app listens on a server of its own that hides its handler, so delayMs, readinessPath and lateRequests ' +
         'do not apply. Use app.listen(), or pass app.getHttpAdapter().getInstance() itself to createServer().',
     );
   }
@@ -101,92 +129,122 @@ class DrainedHttp {
     for (const exchange of this.requests.values()) this.streams.watch(exchange);
   }
 
-  beforeDispose(): void {
-    if (this.isForced && this.requests.size > 0)
-      log.warn(`forceCloseConnections cuts ${this.requests.size} running request(s)`);
-    this.listeners.forEach((listener) => listener.destroySockets());
-  }
-
   private adopt(server: HttpServer): void {
     if (this.listeners.some((listener) => listener.server === server)) return;
-    this.listeners.push(new Listener(server, this.admission, this.core.patches));
-    this.core.ports.add(server);
+    this.listeners.push(new Listener(server, this.admission, this.core));
+    this.core.ports.add(server, () => this.port !== 'closed');
   }
 
   private addDrains(): void {
-    const { core, work, streams, admission, listeners } = this;
-    core.deadlineSignal.addEventListener('abort', () => streams.endAll());
-    core.add({
-      name: 'HTTP intake',
-      priority: Phase.Intake,
-      turn: Turn.BuiltIn,
-      run: () => this.stopIntake(),
-    });
-    work.awaitIn({
-      ...REQUESTS,
+    const { core, work, streams, listeners } = this;
+    const quickly = { quiet: true, timesItself: true, needsMs: () => 0 };
+    core.add('intake', { name: 'HTTP intake', run: () => this.stopIntake() });
+    core.work.awaitIn('requests', work, {
       name: 'HTTP requests',
-      run: async (settled, { signal }) => {
-        signal.addEventListener('abort', () => admission.close());
-        if (this.isForced) work.group.abandon();
+      run: async (settled) => {
+        if (this.isForced) work.cut();
         else await (core.ports.isShared ? this.leaveSharedPort(settled) : settled());
-        admission.close();
       },
     });
-    work.awaitIn({
+    core.work.awaitIn('socketWork', work, {
       name: 'HTTP event streams',
-      priority: Phase.Sockets,
-      turn: Turn.BuiltIn,
       quiet: true,
       run: async (settled, { budgetMs }) => {
-        const graceEndsAt = this.intakeAt + core.settings.streamGraceMs;
-        await streams.endWhenQuiet(Math.min(graceEndsAt, clock.now() + giveUpAfter(budgetMs)));
-        await streams.flush();
+        const leftMs = this.intakeAt + core.settings.streamGraceMs - core.clock.now();
+        if (this.waitsForStreams) await streams.untilQuiet(Math.min(leftMs, giveUpAfter(budgetMs)));
         await settled();
       },
     });
-    core.add({
-      name: 'HTTP listener',
-      priority: Phase.Sockets,
-      turn: Turn.After,
-      onlyWaits: true,
+    core.add('closePorts', { ...quickly, name: 'HTTP port', run: () => this.closePort() });
+    core.work.awaitIn('lastAnswers', work, { name: 'HTTP requests', quiet: true });
+    core.add('disconnect', {
+      name: 'HTTP connections',
+      needsMs: () => (listeners.some(({ isConnected }) => isConnected) ? GOODBYE_MS : 0),
+      timesItself: true,
       pending: () => listeners.flatMap(({ sessions }) => sessions.pending()),
-      run: async () => {
-        // A request that has reached the machine gets its 503, not a reset.
-        await nextTurn();
-        listeners.forEach((listener) => listener.close(this.isForced));
-        if (this.isForced) return;
-        await Promise.all(
-          listeners.map(({ sessions }) => sessions.delivered(clock.now() - core.elapsedMs)),
-        );
+      run: async ({ budgetMs }) => {
+        const limit = {
+          ms: Math.max(budgetMs, 2 * GOODBYE_MS),
+          name: 'The download of an HTTP/2 client',
+        };
+        await core.wait(this.disconnect(), limit);
       },
+    });
+    core.add('dispose', {
+      ...quickly,
+      name: 'HTTP sockets',
+      run: ({ budgetMs }) => this.destroySockets(budgetMs),
     });
   }
 
-  private stopIntake(): void {
-    this.intakeAt = clock.now();
-    if (!this.core.ports.isShared) this.admission.close();
-    if (this.core.isDeploy) return;
-    this.streams.endAll();
-    this.isForced =
-      this.app.options?.forceCloseConnections === true ||
-      forcesClose(this.app.adapter.getInstance());
+  private async stopIntake(): Promise<void> {
+    const { core } = this;
+    this.intakeAt = core.clock.now();
+    if (core.settings.lateRequests === '503' && !core.ports.isShared) {
+      this.port = 'refusing';
+      return this.admission.close();
+    }
+    await this.closePort();
+    // A port that stays open for a long poll goes on serving.
+    this.work.isOpen = this.isListening;
+  }
+
+  private async closePort(): Promise<void> {
+    const { core, listeners } = this;
+    // A connection that has reached the machine is accepted, not reset.
+    if (this.isListening) await core.clock.nextTurn();
+    if (this.port === 'refusing') listeners.forEach((listener) => listener.closeIdleConnections());
+    this.port = 'closed';
+    this.work.isOpen = false;
+    core.ports.releaseUnneeded();
+    listeners.forEach(({ sessions }) => sessions.goAway());
   }
 
   /**
-   * New connections go to the other processes by now. A request on an old one is served, not
-   * refused, and its answer closes that connection. Closing it unasked could reset such a request.
+   * New connections go to the other processes by now. A request on an old one is served, and its
+   * answer closes that connection. Closing it unasked could reset such a request.
    */
   private async leaveSharedPort(settled: () => Promise<void>): Promise<void> {
-    this.listeners.forEach(({ sessions }) => sessions.goAway());
-    await sleep(LEAVE_MS);
+    const { clock, wait } = this.core;
+    await sleep(clock, LEAVE_MS);
     await settled();
-    await within(LINGER_MS, Promise.all(this.listeners.map((listener) => listener.disconnected())));
+    // One that is still idle by then is unlikely to be in use as it closes.
+    await wait(Promise.all(this.listeners.map((listener) => listener.disconnected())), {
+      ms: GOODBYE_MS,
+      silent: true,
+    });
     await settled();
-    this.listeners.forEach((listener) => listener.closeIdleConnections());
+  }
+
+  private async disconnect(): Promise<void> {
+    const { listeners } = this;
+    await this.streams.endAll();
+    const running = this.requests
+      .values()
+      .filter(({ response, isIgnored }) => response && !isIgnored).length;
+    if (this.isForced && running > 0)
+      log.warn(`forceCloseConnections cuts ${running} running request(s)`);
+    // While the streams were ending, an open connection may have brought one more request.
+    await this.core.wait(this.core.work.settle(this.work), {
+      ms: FLUSH_MS,
+      name: 'A last HTTP request',
+    });
+    listeners.forEach((listener) => listener.closeConnections());
+    if (!this.isForced) await Promise.all(listeners.map(({ sessions }) => sessions.delivered()));
+  }
+
+  /** Beside Nest's dispose, in which the owner of an upgraded socket may say goodbye. */
+  private async destroySockets(budgetMs: number): Promise<void> {
+    const gone = Promise.all(this.listeners.map((listener) => listener.disconnected()));
+    await this.core.wait(gone, {
+      ms: this.isForced ? 0 : Math.min(GOODBYE_MS, budgetMs / 2),
+      silent: true,
+    });
+    this.listeners.forEach((listener) => listener.destroySockets());
   }
 }
 
-/** Express and Fastify: readiness, the 503, requests in flight, event streams and the listener. */
+/** Express and Fastify: readiness, late requests, requests in flight, event streams and the listener. */
 export const http: Server = {
   names: ['express', 'fastify'],
   create(core) {
@@ -204,7 +262,7 @@ export const http: Server = {
       bringsWork: () => apps.length > 0,
       stop: () => apps.forEach((app) => app.stop()),
       listens: () => apps.some((app) => app.isListening),
-      beforeDispose: () => apps.forEach((app) => app.beforeDispose()),
+      hasDisposeHooks: () => apps.some(({ closeHooks }) => closeHooks?.hasOnClose),
       inFlightRequests: () => apps.reduce((count, app) => count + app.inFlight, 0),
       annotate(report) {
         for (const { traffic } of apps) report.http = { ...traffic };

@@ -1,14 +1,15 @@
 import type { Server, ServerResponse } from 'node:http';
 import type { ServerHttp2Session } from 'node:http2';
 import type { Socket } from 'node:net';
-import type { AnyFunction, Patches } from '../../support/patches.js';
+import type { AnyFunction } from '../../support/patches.js';
+import type { Core } from '../server.js';
 import type { Admission } from './admission.js';
 import { Sessions } from './http2.js';
 import type { Request } from './requests.js';
 
 /** One HTTP, HTTPS or HTTP/2 server, with the admission of requests in front of its framework. */
 export class Listener {
-  readonly sessions = new Sessions();
+  readonly sessions: Sessions;
   private readonly sockets = new Set<Socket>();
 
   /**
@@ -18,8 +19,10 @@ export class Listener {
   constructor(
     readonly server: Server,
     admission: Admission,
-    patches: Patches,
+    core: Core,
   ) {
+    const { patches } = core;
+    this.sessions = new Sessions(core);
     const framework = server.listeners('request') as AnyFunction[];
     const screened = (request: Request, response: ServerResponse): void => {
       if (!admission.admit(request, response)) return;
@@ -38,6 +41,10 @@ export class Listener {
     patches.listen(server, 'session', (session: ServerHttp2Session) => this.sessions.add(session));
   }
 
+  get isConnected(): boolean {
+    return this.sockets.size > 0;
+  }
+
   /** Resolves when the connections that are open now have closed. */
   disconnected(): Promise<unknown> {
     return Promise.all(
@@ -50,10 +57,9 @@ export class Listener {
     (this.server as Partial<Server>).closeIdleConnections?.();
   }
 
-  /** Leaves upgraded sockets open, for the hook of whatever owns them to say goodbye. */
-  close(keepsBusy: boolean): void {
-    if (this.server.listening) this.server.close();
-    if (!keepsBusy) (this.server as Partial<Server>).closeAllConnections?.();
+  /** Leaves upgraded sockets open, for whatever owns them to say goodbye. */
+  closeConnections(): void {
+    (this.server as Partial<Server>).closeAllConnections?.();
     this.sessions.goAway();
   }
 

@@ -11,6 +11,7 @@ export function watchOwnServers(
   adapter: HttpAdapter,
   patches: Patches,
   adopt: (server: Server) => void,
+  beforeClose: () => void,
 ): () => boolean {
   const others = new Set<Server>();
   const stop = onListen((listening) => {
@@ -25,7 +26,7 @@ export function watchOwnServers(
     patches.wrap(
       server,
       'close',
-      (close) => (done?: AnyFunction) => close(done && ((): unknown => done())),
+      (close) => (done?: AnyFunction) => (beforeClose(), close(done && ((): unknown => done()))),
     );
   });
   patches.onRestore(stop);

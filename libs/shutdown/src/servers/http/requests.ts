@@ -1,112 +1,133 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
-import { clearTimeout, setTimeout } from 'node:timers';
-import { Entry, type WorkGroup } from '../../engine/ledger.js';
+import type { Hold, Unit, WorkGroup } from '../../engine/work.js';
 import type { AnyFunction } from '../../support/patches.js';
 
 const EXCHANGE = Symbol('nestjs-drain.exchange');
-/** Middleware with a callback shows no end but the next stage, and may never get there once its client has left. */
-const MIDDLEWARE_CAP_MS = 5_000;
 
 export type Request = IncomingMessage & { [EXCHANGE]?: Exchange | null };
 
-/** One request. It is in flight until its response is flushed and its handlers have returned. */
-export class Exchange extends Entry {
+/**
+ * One request. It is in flight until its response is flushed and its handlers have returned. Once
+ * the response has closed it keeps neither, so that a handler which can never end is garbage.
+ */
+export class Exchange implements Unit {
+  readonly hasParts = true;
+  /** True for an event stream, which is not awaited as a request. */
+  isIgnored = false;
   /** Whether its route has `@Tracked()`, so that even a GET event stream is awaited to its end. */
   isTracked = false;
+  /** Whether its route has `@Sse()`. In some versions of Nest, its promises outlast its response. */
+  isSse = false;
+  /** Missing once it has closed, and for a request that bypassed the server, as Fastify's `inject()` does. */
+  response: ServerResponse<Request> | undefined = undefined;
   private route: string | undefined = undefined;
-  private holds = 0;
-  private awaited = true;
-  private onRoute: (() => void) | undefined = undefined;
+  private stage: 'middleware' | 'guards' | 'interceptors' | 'method' = 'middleware';
+  private ofResponse: Hold | undefined = undefined;
+  /** Of the route's whole pipeline, or until then of middleware that a hang-up has left to itself. */
+  private ofPipeline: Hold | undefined = undefined;
 
   constructor(
-    private readonly group: WorkGroup,
-    readonly request: Request,
-    /** Missing for a request that bypassed the server, as Fastify's `inject()` does. */
-    readonly response?: ServerResponse,
-  ) {
-    super();
-  }
+    readonly group: WorkGroup,
+    private readonly method: string | undefined,
+  ) {}
 
   /** The route's pattern and never the URL, which may hold secrets. */
   get name(): string {
-    return `${this.request.method} ${this.route ?? '(no route yet)'}`;
+    return `${this.method} ${this.route ?? '(no route yet)'}`;
   }
 
-  /** Whether its response can still be sent. */
-  get isOpen(): boolean {
-    const { response, request } = this;
-    const stream = Reflect.get(request, 'stream') as { closed: boolean } | undefined;
-    return request.httpVersionMajor === 2 ? !stream?.closed : response?.destroyed === false;
+  open(response: ServerResponse<Request>): void {
+    this.response = response;
+    this.ofResponse = this.group.hold(this);
   }
 
-  /** Whether the shutdown waits for it. */
-  get isAwaited(): boolean {
-    return this.awaited;
+  ignore(isIgnored: boolean): void {
+    this.isIgnored = isIgnored;
+    this.group.noteChange();
   }
 
-  set isAwaited(awaited: boolean) {
-    if (awaited !== this.awaited && this.holds > 0) this.group[awaited ? 'add' : 'end'](this);
-    this.awaited = awaited;
+  /** Holds it until a handler's promise settles. */
+  hold(promise: PromiseLike<unknown>, response?: { statusCode?: number }): Hold {
+    const hold = this.group.hold(this);
+    hold.subject = promise;
+    // Nest turns a handler's error into an answer, so the status is all that shows of it.
+    const release = (): void =>
+      hold.release(hold.group.isPastDeadline && Number(response?.statusCode) >= 500);
+    promise.then(release, release);
+    return hold;
   }
 
   enterRoute(route: string): void {
     this.route = route;
-    this.onRoute?.();
+    this.stage = 'guards';
+    // Another route may have passed the request on, and still be running.
+    if (this.ofPipeline?.mayBeEndless) this.ofPipeline.release();
+    this.ofPipeline = undefined;
   }
 
-  hold(): void {
-    if (this.holds++ === 0 && this.awaited) this.group.add(this);
+  holdPipeline(hold: Hold): void {
+    this.ofPipeline = hold;
   }
 
-  letGo(): void {
-    if (--this.holds > 0) return;
-    // Nest turns a handler's error into an answer, so the status is all that shows of it.
-    if (this.awaited) this.group.end(this, (this.response?.statusCode ?? 0) >= 500);
-    // Nest keeps a request past the quick garbage collections. Let it not keep this too.
-    this.request[EXCHANGE] = undefined;
-  }
-
-  /** A request whose client hung up in middleware is still on its way to a route, or to an answer. */
-  onResponseClose(response: ServerResponse): void {
-    if (this.route !== undefined || response.headersSent || !this.request.complete)
-      return this.letGo();
-    const arrive = (): void => {
-      if (!this.onRoute) return;
-      this.onRoute = undefined;
-      clearTimeout(timer);
-      this.letGo();
+  /** Behind an interceptor, the method may outlast the pipeline, as after a timeout. */
+  afterGuards(method: () => Promise<unknown>, hasInterceptors: boolean): () => Promise<unknown> {
+    this.stage = hasInterceptors ? 'interceptors' : 'method';
+    if (!hasInterceptors && this.ofPipeline?.isHeld !== false) return method;
+    return () => {
+      this.stage = 'method';
+      const running = method();
+      if (!this.isSse) this.hold(running);
+      return running;
     };
-    const timer = setTimeout(arrive, MIDDLEWARE_CAP_MS).unref();
+  }
+
+  onResponseClose(): void {
+    const { response, stage } = this;
+    if (!response) return;
+    const { req: request } = response;
+    this.response = undefined;
+    if (stage === 'middleware') {
+      if (!response.headersSent && request.complete) this.awaitMiddleware(request, response);
+    } else if (
+      stage !== 'method' &&
+      (!request.complete || (stage === 'guards' && response.writableEnded))
+    ) {
+      // An upload broke off, or a guard has answered by itself. Neither may ever settle.
+      this.ofPipeline?.release();
+    }
+    this.ofResponse?.release(response.statusCode >= 500);
+  }
+
+  /** Middleware with a callback shows no end but a route or an answer, and may reach neither once its client has left. */
+  private awaitMiddleware(request: Request, response: ServerResponse): void {
+    const hold = (this.ofPipeline = this.group.hold(this));
+    hold.subject = request;
+    hold.mayBeEndless = true;
     const end = response.end.bind(response) as AnyFunction;
-    this.onRoute = arrive;
-    response.end = (...args: unknown[]) => (arrive(), end(...args) as ServerResponse);
+    response.end = (...args: unknown[]) => (hold.release(), end(...args) as ServerResponse);
   }
 }
 
 function onResponseClose(this: ServerResponse<Request>): void {
-  this.req[EXCHANGE]?.onResponseClose(this);
+  this.req[EXCHANGE]?.onResponseClose();
 }
 
 /** The requests in flight. */
 export class Requests {
-  private readonly pipelined = new WeakMap<Socket, Set<() => void>>();
+  private readonly pipelined = new WeakMap<Socket, Set<Exchange>>();
 
   constructor(private readonly group: WorkGroup) {}
 
-  get size(): number {
-    return this.group.awaited.size + this.group.overrun.size;
-  }
-
   values(): Exchange[] {
-    return [...this.group.awaited] as Exchange[];
+    return [...new Set(Array.from(this.group.holds, ({ unit }) => unit as Exchange))];
   }
 
   open(request: Request, response: ServerResponse): Exchange {
-    const exchange = (request[EXCHANGE] = new Exchange(this.group, request, response));
-    exchange.hold();
-    if (response.socket) response.on('close', onResponseClose);
-    else this.awaitPipelined(request.socket, response, exchange);
+    const exchange = (request[EXCHANGE] = new Exchange(this.group, request.method));
+    exchange.open(response);
+    response.on('close', onResponseClose);
+    if (!response.socket) this.awaitPipelined(request.socket, response, exchange);
     return exchange;
   }
 
@@ -117,7 +138,9 @@ export class Requests {
 
   of(request: Request): Exchange | null {
     const known = request[EXCHANGE];
-    return known === undefined ? new Exchange(this.group, request) : known;
+    return known === undefined
+      ? (request[EXCHANGE] = new Exchange(this.group, request.method))
+      : known;
   }
 
   /** A response that waits behind another never emits `close` if the client hangs up. */
@@ -125,12 +148,9 @@ export class Requests {
     const queued = this.pipelined.get(socket) ?? new Set();
     if (!this.pipelined.has(socket)) {
       this.pipelined.set(socket, queued);
-      socket.once('close', () => queued.forEach((end) => end()));
+      socket.once('close', () => queued.forEach((one) => one.onResponseClose()));
     }
-    const end = (): void => {
-      if (queued.delete(end)) exchange.onResponseClose(response);
-    };
-    queued.add(end);
-    response.on('close', end);
+    queued.add(exchange);
+    response.on('close', () => queued.delete(exchange));
   }
 }

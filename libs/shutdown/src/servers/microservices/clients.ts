@@ -1,22 +1,20 @@
 import type { Observable } from 'rxjs';
 import type { Context } from '../../contract/built-in.js';
+import { FLUSH_MS } from '../../engine/limits.js';
+import { namesOf, WorkGroup } from '../../engine/work.js';
 import { CLIENT_MEMBERS, type Client } from '../../nest/transports.js';
 import { BROKER_ANSWER } from '../../support/amqp.js';
-import { within } from '../../support/clock.js';
 import type { AnyFunction } from '../../support/patches.js';
 import type { Core } from '../server.js';
 import { connectionOf, type Connection } from './connection.js';
 
-/** Half of it is for the events, whose client may have yet to connect. */
-const CLOSE_CAP_MS = 5_000;
-/** Kafka's joins a group to connect, and waits for its open fetch to close. */
-const KAFKA_CLOSE_CAP_MS = 15_000;
-
 function adopt(client: Client, label: string, context: Context, core: Core): void {
   const name = `client ${label}`;
-  const timeoutMs = 'subscribeToResponseOf' in client ? KAFKA_CLOSE_CAP_MS : CLOSE_CAP_MS;
+  // Half is for the events, whose client may have yet to connect. Kafka's joins a group for that,
+  // and waits for its open fetch to close.
+  const timeoutMs = 'subscribeToResponseOf' in client ? 3 * FLUSH_MS : FLUSH_MS;
   // No step waits for these but the close, so that a dead broker costs no more than its cap.
-  const events = core.addWork();
+  const events = new WorkGroup();
   let hasEmittedInShutdown = false;
 
   /** Nest's `emit` is already under way, and to subscribe only listens. It drops an error that nobody hears. */
@@ -26,14 +24,14 @@ function adopt(client: Client, label: string, context: Context, core: Core): voi
       const sending = emit(pattern, ...rest) as Observable<unknown>;
       if (!('connect' in Object(sending))) return sending;
       const unit = { name: typeof pattern === 'string' ? `the event ${pattern}` : 'an event' };
-      const end = events.begin(unit);
+      const hold = events.hold(unit);
       hasEmittedInShutdown ||= context.isStopping;
       const subscribe = sending.subscribe.bind(sending) as AnyFunction;
       let isHeard = false;
       subscribe({
-        complete: () => end(),
+        complete: () => hold.release(),
         error(error: unknown) {
-          end();
+          hold.release();
           if (!isHeard) context.fault(`${name}: ${unit.name}`, error);
         },
       });
@@ -57,7 +55,11 @@ function adopt(client: Client, label: string, context: Context, core: Core): voi
     client,
     'close',
     () => () =>
-      context.isStopping ? within(timeoutMs / 2, events.settled()).then(close) : byNest(),
+      context.isStopping
+        ? core
+            .wait(events.outlast(), { ms: timeoutMs / 2, name: `The events of ${name}` })
+            .then(close)
+        : byNest(),
   );
   context.resource({
     name,
@@ -67,10 +69,10 @@ function adopt(client: Client, label: string, context: Context, core: Core): voi
     onlyIfAsked: true,
     owns: ['pubClient', 'subClient'].map((field) => [client, field]),
     replaces: ['close', ...hooks].map((method) => [client, method]),
-    busy: () => events.pending(),
+    busy: () => namesOf(events.holds),
     close,
     cut() {
-      events.group.abandon();
+      [...events.holds].forEach((hold) => hold.release());
       (connection ?? connectionOf(client, core.patches)).cut();
     },
   });

@@ -1,85 +1,94 @@
 import { NEVER } from 'rxjs';
-import { Turn } from '../../engine/drain.js';
-import { Phase } from '../../engine/phase.js';
+import type { Time } from '../../engine/drain.js';
+import { FLUSH_MS, GOODBYE_MS } from '../../engine/limits.js';
 import { describeError } from '../../engine/report.js';
+import { WorkGroup, type Unit } from '../../engine/work.js';
 import { skipNestsOwnDrain, type Transport } from '../../nest/transports.js';
 import { BROKER_ANSWER } from '../../support/amqp.js';
-import { LAST_DELIVERY_CAP_MS, within } from '../../support/clock.js';
 import { log } from '../../support/log.js';
 import type { AnyFunction } from '../../support/patches.js';
+import { followForLibrary } from '../../tracking/follow.js';
 import { whileSubscribed } from '../observables.js';
-import type { Core, WorkKind } from '../server.js';
+import type { Core } from '../server.js';
 import { connectionOf } from './connection.js';
 import type { MakePolicy, TransportPolicy } from './transport.js';
 
-const BROKER_CLOSE_CAP_MS = 2_000;
-/** Its client may have offsets to commit and a group to leave. */
-const CUSTOM_CLOSE_CAP_MS = 5_000;
+interface Message extends Unit {
+  /** Whether it has a reply or an acknowledgement to send. */
+  readonly mustAnswer?: boolean;
+}
+
 const REPLY = { name: BROKER_ANSWER };
 const UNREAD = { name: 'a message that is being deserialized' };
 
-/** One transport through a shutdown: it stops, its handlers finish and reply, and then it closes. */
+/** One transport through a shutdown: it stops, its handlers finish and reply, and it closes with Nest's dispose. */
 export class DrainedTransport {
   readonly policy: TransportPolicy;
   private readonly label: string;
-  private readonly work: WorkKind;
-  /** Events that keep coming after the stop. They are awaited once the close has put an end to them. */
-  private readonly lateEvents: WorkKind;
+  private readonly work: WorkGroup;
   /** Only the close waits for these, so that a frozen broker costs no more than its cap. */
-  private readonly replies: WorkKind;
-  private readonly outlived = new Set<string>();
+  private readonly replies = new WorkGroup();
   private stopped?: Promise<unknown>;
   private arrivals = 0;
   private hasWorkedInShutdown = false;
-  private isPastLastDelivery = false;
-  private isClosed = false;
+  private stage: 'serving' | 'events only' | 'closed' = 'serving';
 
   constructor(
     private readonly transport: Transport,
     /** Missing for a custom transport, which is served until it closes. */
     private readonly makePolicy: MakePolicy<never> | undefined,
+    isHybrid: boolean,
     private readonly core: Core,
   ) {
-    const { patches } = core;
+    const { patches, ports } = core;
     this.label = transport.constructor.name;
-    this.work = core.addWork();
-    this.lateEvents = core.addWork();
-    this.replies = core.addWork();
-    this.policy = makePolicy?.(transport as never, {
+    this.work = core.work.addGroup({ needsConnection: true });
+    const tools = {
       core,
       work: this.work,
-      awaitReply: (sent) => this.awaitReply(sent),
-    }) ?? { closeCapMs: CUSTOM_CLOSE_CAP_MS };
+      awaitReply: (sent: Promise<unknown>) => this.awaitReply(sent),
+    };
+    this.policy = makePolicy?.(transport as never, tools) ?? { keepsComing: () => true };
 
     if (!this.policy.tracksHandlers) this.trackHandlers();
+    const isPortNeeded = (): boolean => !this.stopped || (!makePolicy && !ports.isShared);
     // After a signal during init, main.ts goes on to listen. It must never take a message.
     patches.wrap(
       transport,
       'listen',
       (listen) => (done) =>
-        core.isEnding ? undefined : core.ports.addOpenedBy(() => listen(done)),
+        core.state.ending === 'close'
+          ? ports.addOpenedBy(() => listen(done), isPortNeeded)
+          : undefined,
     );
-    this.addDrains();
+    this.addDrains(isHybrid);
   }
 
   stop(): void {
-    this.hasWorkedInShutdown ||= this.work.group.awaited.size > 0;
-    this.stopped ??= new Promise((resolve) => resolve(this.policy.stop?.())).catch(
-      (error: unknown) => this.core.fault(`${this.label} intake`, error),
+    const { core, policy, work } = this;
+    this.hasWorkedInShutdown ||= work.holds.size > 0;
+    work.isOpen = policy.keepsComing?.() ?? false;
+    this.stopped ??= new Promise((resolve) => resolve(policy.stop?.())).catch((error: unknown) =>
+      core.fault(`${this.label} intake`, error),
     );
+    core.ports.releaseUnneeded();
   }
 
   private trackHandlers(): void {
-    const { transport, work } = this;
+    const { transport, work, policy } = this;
     const { patches } = this.core;
     patches.wrap(transport, 'addHandler', (add) => (pattern, handler, isEvent = false, extras) => {
       const isText = typeof pattern === 'string' || pattern instanceof RegExp;
-      const unit = { name: isText ? String(pattern) : JSON.stringify(pattern) };
+      const event = { name: isText ? String(pattern) : JSON.stringify(pattern) };
+      const usual = { ...event, mustAnswer: !isEvent || !policy.eventsNeedNoConnection };
       // A proxy, since Nest chains the handlers of one event through their properties.
       const tracked = new Proxy(handler, {
-        apply: (_handler, self, args: unknown[]) =>
-          this.policy.intercept?.(args[0], args.at(-1)) ??
-          this.handle(unit, isEvent, handler, self, args),
+        apply: (_handler, self, args: unknown[]) => {
+          const unit = this.stage !== 'serving' && policy.dropRequests ? event : usual;
+          return policy.around
+            ? policy.around(args, unit, () => this.handle(unit, handler, self, args))
+            : this.handle(unit, handler, self, args);
+        },
       });
       add(pattern, tracked, isEvent, extras);
     });
@@ -90,121 +99,107 @@ export class DrainedTransport {
         'deserialize',
         (read) =>
           (...args: unknown[]) =>
-            work.run(UNREAD, (): unknown => read(...args)),
+            followForLibrary<unknown>(work, UNREAD, read(...args)),
       );
     }
   }
 
   private async handle(
-    unit: { name: string },
-    isEvent: boolean,
+    unit: Message,
     handler: AnyFunction,
     self: unknown,
     args: unknown[],
   ): Promise<unknown> {
-    const { eventsNeedNoConnection, refusesRequests } = this.policy;
-    const isLateEvent =
-      this.isPastLastDelivery && eventsNeedNoConnection && (isEvent || refusesRequests);
-    const work = isLateEvent ? this.lateEvents : this.work;
-    if (this.isClosed && !isLateEvent) this.noteOutlived(unit.name);
-    if (this.stopped && !isLateEvent) this.hasWorkedInShutdown = true;
+    const { work } = this;
+    if (unit.mustAnswer && this.stage === 'closed') this.noteOutlived(unit);
+    if (unit.mustAnswer && this.stopped) this.hasWorkedInShutdown = true;
     this.arrivals++;
     const goesBack = (): boolean =>
-      work.signal.aborted && this.policy.requeue?.(args.at(-1)) === true;
-    const end = work.begin(unit);
+      work.isPastDeadline && this.policy.requeue?.(args.at(-1)) === true;
+    const hold = work.hold(unit);
     try {
       const result: unknown = await handler.apply(self, args);
-      end();
-      return whileSubscribed(result, () => work.begin(unit), goesBack);
+      hold.release();
+      return whileSubscribed(result, () => work.hold(unit), goesBack);
     } catch (error) {
-      end(true);
+      hold.release(true);
       if (goesBack()) return NEVER;
       throw error;
     }
   }
 
   private awaitReply(sent: Promise<unknown>): void {
-    const end = this.replies.begin(REPLY);
-    sent.then(
-      () => end(),
-      (error: unknown) => {
-        end();
-        if (this.core.isStopping) this.core.fault(`${this.label} reply`, error);
-        else
-          log.error(`${this.label} could not send a reply: ${describeError(error).message}`, error);
-      },
-    );
+    this.replies.holdUntil(REPLY, sent);
+    sent.catch((error: unknown) => {
+      if (this.core.state.shutdown !== 'not started') this.core.fault(`${this.label} reply`, error);
+      else
+        log.error(`${this.label} could not send a reply: ${describeError(error).message}`, error);
+    });
   }
 
-  private addDrains(): void {
+  private addDrains(isHybrid: boolean): void {
     const { core, label, work, policy } = this;
-    core.add({
+    // A running request may call its own app.
+    core.add(isHybrid ? 'afterRequests' : 'intake', {
       name: `${label} intake`,
-      priority: Phase.Intake,
-      turn: Turn.BuiltIn,
+      timesItself: true,
+      needsMs: () => 0,
       run: () => this.stop(),
     });
-    work.awaitIn({
+    core.work.awaitIn('work', work, {
       name: `${label} handlers`,
-      priority: Phase.Jobs,
-      turn: Turn.BuiltIn,
       run: async (settled, { signal }) => {
         await this.lastDelivery(signal);
-        this.isPastLastDelivery = true;
         await settled();
       },
     });
-    work.awaitIn({
-      name: `${label} late handlers`,
-      priority: Phase.Sockets,
-      turn: Turn.Before,
+    core.work.awaitIn('lastAnswers', work, {
+      name: `${label} handlers`,
       quiet: true,
+      run: (settled) => {
+        policy.dropRequests?.();
+        this.stage = 'events only';
+        return settled();
+      },
     });
-    core.add({
+    core.add('disconnect', {
       name: `${label} close`,
-      priority: Phase.Sockets,
-      turn: Turn.BuiltIn,
-      timeoutMs: policy.closeCapMs ?? BROKER_CLOSE_CAP_MS,
+      timeoutMs: policy.closeCapMs ?? FLUSH_MS,
       pending: () => (policy.listens ? [] : [BROKER_ANSWER]),
-      run: ({ signal }) => this.close(signal),
-    });
-    this.lateEvents.awaitIn({
-      name: `${label} late events`,
-      priority: Phase.Sockets,
-      turn: Turn.After,
-      quiet: true,
+      run: (time) => this.close(time),
     });
   }
 
-  /** A backlog may come ahead of the broker's answer to the stop. Silence means that it is gone. */
+  /** A backlog may come ahead of the broker's answer to the stop. Silence means that it is gone, which the close reports. */
   private async lastDelivery(timeUp: AbortSignal): Promise<void> {
     for (let before = -1; before !== this.arrivals && !timeUp.aborted;) {
       before = this.arrivals;
-      if (await within(LAST_DELIVERY_CAP_MS, Promise.resolve(this.stopped))) return;
+      if (await this.core.wait(Promise.resolve(this.stopped), { ms: GOODBYE_MS, silent: true }))
+        return;
     }
   }
 
-  private async close(timeUp: AbortSignal): Promise<void> {
-    const { transport, core } = this;
+  private async close({ signal: timeUp, budgetMs }: Time): Promise<void> {
+    const { transport, core, replies } = this;
     const close = transport.close.bind(transport);
     let closing: Promise<unknown> | undefined;
     const byNest = (): Promise<unknown> => (closing ??= new Promise((resolve) => resolve(close())));
     // Nest's dispose would close it a second time.
     core.patches.set(transport, 'close', () => undefined);
+    timeUp.addEventListener('abort', () => (this.work.isOpen = false));
     // Its own close may wait for its handlers.
     if (!this.makePolicy) return void (await byNest().finally(() => this.markClosed()));
 
     skipNestsOwnDrain(transport, core.patches);
     const connection = connectionOf(transport, core.patches);
     timeUp.addEventListener('abort', () => {
-      this.replies.group.abandon();
       byNest().catch(() => undefined);
       connection.cut();
     });
-    await this.policy.beforeClose?.();
+    await this.policy.beforeClose?.(budgetMs);
     // Nest sends the parts of a streamed reply one after the other.
-    do await this.replies.settled();
-    while (this.replies.group.awaited.size > 0 && !timeUp.aborted);
+    do await replies.outlast().then(() => core.clock.nextTurn());
+    while (replies.holds.size > 0 && !timeUp.aborted);
     this.markClosed();
     await connection.close(byNest);
     if (connection.isUp === false && this.hasWorkedInShutdown)
@@ -214,13 +209,13 @@ export class DrainedTransport {
   }
 
   private markClosed(): void {
-    this.isClosed = true;
-    for (const { name } of this.work.group.awaited) this.noteOutlived(name);
+    this.stage = 'closed';
+    this.work.isOpen = false;
+    for (const { unit, standing } of this.work.holds)
+      if (standing !== 'cut' && (unit as Message).mustAnswer) this.noteOutlived(unit);
   }
 
-  private noteOutlived(name: string): void {
-    if (this.outlived.has(name)) return;
-    this.outlived.add(name);
+  private noteOutlived({ name }: Unit): void {
     this.core.fault(
       name,
       new Error(`It outlived ${this.label}, so its reply or acknowledgement may be lost`),

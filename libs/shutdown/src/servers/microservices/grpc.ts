@@ -1,6 +1,7 @@
 import type { EventEmitter } from 'node:events';
+import { FLUSH_MS, GOODBYE_MS } from '../../engine/limits.js';
+import type { Hold, Unit } from '../../engine/work.js';
 import type { GrpcTransport } from '../../nest/transports.js';
-import { CLOSE_CAP_MS, within } from '../../support/clock.js';
 import { log } from '../../support/log.js';
 import type { AnyFunction } from '../../support/patches.js';
 import { whileSubscribed } from '../observables.js';
@@ -15,39 +16,15 @@ const UNAVAILABLE = {
   details: 'The server is shutting down',
   toString: () => 'The call was cancelled',
 };
-const DELIVERY_CAP_MS = 2_000;
-const AFTER_OVERRUN_CAP_MS = 100;
 
 interface Call extends EventEmitter {
   write?(): boolean;
 }
 
 /** One call. It runs until its answer has been given and its handler has ended. */
-class RunningCall {
-  private holds = 0;
-  private hasFailed = false;
-  private readonly streamHolds: (() => void)[] = [];
-  private end?: (hasFailed: boolean) => void;
-
-  constructor(private readonly begin: () => (hasFailed: boolean) => void) {}
-
-  /** Returns the function that lets go. `endStream` lets go of those that are the stream's. */
-  hold(isStream: boolean): (hasFailed?: boolean) => void {
-    let isHeld = true;
-    const letGo = (hasFailed = false): void => {
-      if (!isHeld) return;
-      isHeld = false;
-      this.hasFailed ||= hasFailed;
-      if (--this.holds === 0) this.end?.(this.hasFailed);
-    };
-    if (this.holds++ === 0) this.end = this.begin();
-    if (isStream) this.streamHolds.push(letGo);
-    return letGo;
-  }
-
-  endStream(): void {
-    this.streamHolds.forEach((letGo) => letGo());
-  }
+interface RunningCall extends Unit {
+  /** The holds that end with its stream. */
+  readonly ofStream: Hold[];
 }
 
 /** GOAWAY sends new calls elsewhere, and lets the running ones finish. */
@@ -58,35 +35,40 @@ export const grpcPolicy: MakePolicy<GrpcTransport> = (transport, { core, work })
   const undelivered = new Map<Call, string>();
   let sessionsClosed: Promise<void> | undefined;
 
+  const holdStream = (running: RunningCall): Hold => {
+    const hold = work.hold(running);
+    running.ofStream.push(hold);
+    return hold;
+  };
+
   /** The call is the last argument, or with `@GrpcStreamCall` the first. */
   const trackHandler = (handler: AnyFunction): AnyFunction =>
     new Proxy(handler, {
       async apply(_handler, self, args: object[]) {
         const running = calls.get((args[2] ?? args[0]) as object) as RunningCall;
-        const letGo = running.hold(false);
+        const hold = work.hold(running);
         try {
           const result: unknown = await handler.apply(self, args);
           // Nest subscribes a moment later, and not at all if the client has gone.
-          return whileSubscribed(result, () => running.hold(true));
+          return whileSubscribed(result, () => holdStream(running));
         } catch (error) {
-          letGo(true);
+          hold.release(true);
           throw error;
         } finally {
-          letGo();
+          hold.release();
         }
       },
     });
 
   core.patches.wrap(transport, 'createServiceMethod', (create) => (handler, method, streaming) => {
     const serve = create(trackHandler(handler), method, streaming);
-    const unit = { name: method.path };
     return (call: Call, callback?: AnyFunction): unknown => {
-      const running = new RunningCall(() => work.begin(unit));
-      const letGo = running.hold(true);
+      const running = { name: method.path, hasParts: true, ofStream: [] };
+      const hold = holdStream(running);
       const onAnswer = (): void => {
-        if (core.isStopping) undelivered.set(call, unit.name);
+        if (core.state.shutdown !== 'not started') undelivered.set(call, running.name);
         openStreams.delete(call);
-        letGo();
+        hold.release();
       };
       calls.set(call, running);
       // grpc-js emits this when the call's HTTP/2 stream closes, however the call ended.
@@ -101,7 +83,7 @@ export const grpcPolicy: MakePolicy<GrpcTransport> = (transport, { core, work })
     if (openStreams.size > 0)
       log.info(`${openStreams.size} gRPC stream(s) ended with UNAVAILABLE at the deadline`);
     for (const call of [...openStreams]) {
-      calls.get(call)?.endStream();
+      calls.get(call)?.ofStream.forEach((hold) => hold.release());
       // A write after the end would take the place of the status.
       call.write = () => true;
       call.emit('error', UNAVAILABLE);
@@ -111,16 +93,19 @@ export const grpcPolicy: MakePolicy<GrpcTransport> = (transport, { core, work })
   return {
     listens: true,
     tracksHandlers: true,
-    closeCapMs: DELIVERY_CAP_MS + CLOSE_CAP_MS,
+    closeCapMs: FLUSH_MS + GOODBYE_MS,
     stop() {
       const server = transport.grpcClient;
       if (server) sessionsClosed = new Promise((resolve) => server.tryShutdown(resolve));
     },
-    // An idle client may be slow to hang up, which loses nothing.
-    async beforeClose() {
-      // A call that overran holds its connection open for good.
-      const capMs = work.group.overrun.size > 0 ? AFTER_OVERRUN_CAP_MS : DELIVERY_CAP_MS;
-      if (!sessionsClosed || (await within(capMs, sessionsClosed))) return;
+    async beforeClose(budgetMs) {
+      // An idle client may be slow to hang up, which loses nothing. A call that was cut holds its connection for good.
+      const endsAt = core.clock.now() + (work.has('cut') ? 0 : Math.min(GOODBYE_MS, budgetMs / 2));
+      let isClosed = !sessionsClosed;
+      void sessionsClosed?.then(() => (isClosed = true));
+      const isOver = (): boolean =>
+        isClosed || (undelivered.size === 0 && core.clock.now() >= endsAt);
+      if (await core.wait(isOver, { ms: Math.min(FLUSH_MS, budgetMs * 0.8), silent: true })) return;
       for (const name of new Set(undelivered.values()))
         core.fault(name, new Error('Its client did not take the answer in time'));
     },

@@ -1,3 +1,4 @@
+import { asHttpApp } from '../../nest/http-app.js';
 import { kindOf, transportOf, type TransportKind } from '../../nest/transports.js';
 import { log } from '../../support/log.js';
 import type { Server } from '../server.js';
@@ -26,12 +27,14 @@ export const microservices: Server = {
   create(core) {
     if (core.disabled.has('microservices')) return { bringsWork: () => false };
     const all: DrainedTransport[] = [];
+    let isHybrid = false;
     return {
       onApp(app) {
+        isHybrid ||= asHttpApp(app) !== undefined;
         const transport = transportOf(app);
         if (!transport) return;
         const kind = kindOf(transport);
-        all.push(new DrainedTransport(transport, kind && POLICIES[kind], core));
+        all.push(new DrainedTransport(transport, kind && POLICIES[kind], isHybrid, core));
         if (kind) return;
         log.warn(
           `${transport.constructor.name} is a custom transport, so it takes messages until it closes, ` +

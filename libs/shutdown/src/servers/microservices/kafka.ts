@@ -1,9 +1,9 @@
+import { FLUSH_MS } from '../../engine/limits.js';
 import type { KafkaCommit, KafkaMessage, KafkaTransport } from '../../nest/transports.js';
 import type { MakePolicy } from './transport.js';
 
 /** kafkajs stops only once its open fetch has returned, which by default takes up to this long. */
 const DEFAULT_FETCH_MS = 5_000;
-const LEAVE_CAP_MS = 2_000;
 
 interface KafkaContext {
   getTopic(): string;
@@ -68,7 +68,7 @@ export const kafkaPolicy: MakePolicy<KafkaTransport> = (transport, { core, await
 
   return {
     keepsMessages: true,
-    closeCapMs: Math.max(options?.maxWaitTimeInMs ?? DEFAULT_FETCH_MS, 3_000) + LEAVE_CAP_MS,
+    closeCapMs: (options?.maxWaitTimeInMs ?? DEFAULT_FETCH_MS) + FLUSH_MS,
     stop() {
       isStopping = true;
       transport.consumer?.on(transport.consumer.events.COMMIT_OFFSETS, onCommit);

@@ -1,4 +1,5 @@
 // Brokers that drop a message which nobody takes. These transports are served through the delay.
+import { GOODBYE_MS } from '../../engine/limits.js';
 import type { MqttClient, NatsConnection, SubscribingTransport } from '../../nest/transports.js';
 import { Patches, type AnyFunction } from '../../support/patches.js';
 import type { MakePolicy } from './transport.js';
@@ -34,7 +35,7 @@ function watchSubscriptions(
 
 /** Every instance hears a message, so a refusal would race another's real reply. */
 export const redisPolicy: MakePolicy = (transport) => ({
-  closeCapMs: 1_000,
+  closeCapMs: GOODBYE_MS,
   eventsNeedNoConnection: true,
   stop: () =>
     Promise.allSettled([transport.subClient?.unsubscribe(), transport.subClient?.punsubscribe()]),
@@ -56,12 +57,14 @@ export const natsPolicy: MakePolicy<SubscribingTransport<NatsConnection>> = (
 
 export const mqttPolicy: MakePolicy<SubscribingTransport<MqttClient>> = (transport, { core }) => {
   const subscriptions = watchSubscriptions(transport, core.patches);
+  // The broker keeps messages for a lasting session only while its subscriptions stand.
+  const isLasting = (): boolean => transport.mqttClient?.options.clean === false;
   return {
     eventsNeedNoConnection: true,
+    keepsComing: isLasting,
     stop() {
       const client = transport.mqttClient;
-      // The broker keeps messages for a lasting session only while its subscriptions stand.
-      if (client?.options.clean === false) return undefined;
+      if (isLasting()) return undefined;
       const topics = subscriptions().map(({ topic }) => topic);
       if (!client || topics.length === 0) return undefined;
       return new Promise<void>((resolve) => client.unsubscribe(topics, resolve));

@@ -1,26 +1,29 @@
 import type { Socket } from 'node:net';
-import { NEVER, throwError } from 'rxjs';
-import { nextTurn } from '../../support/clock.js';
+import { NEVER } from 'rxjs';
+import { WorkGroup } from '../../engine/work.js';
 import { isThenable } from '../../support/objects.js';
 import { closeOrCut } from '../close-or-cut.js';
+import { whileSubscribed } from '../observables.js';
 import type { MakePolicy } from './transport.js';
 
-const REFUSAL = { status: 'error', statusCode: 503, message: 'The server is shutting down' };
-/** Takes the place of a request's data. Only the packet shows whether its sender waits for a reply. */
-const REFUSED = Symbol('refused');
+/** Marks a request's data. Only the packet shows whether its sender waits for a reply. */
+class Request {
+  constructor(readonly data: unknown) {}
+}
 
 /**
- * A connection carries many requests, so new ones are refused one by one, with an error reply.
- * An event has no reply to refuse it with, so it is handled for as long as the connection is open.
+ * Like an HTTP port: it stops accepting, and what open connections bring is served. Each connection
+ * ends once its own handlers have answered, so that its client moves to another instance.
  */
 export const tcpPolicy: MakePolicy = ({ deserializer }, { core }) => {
-  const sockets = new Set<Socket>();
-  let state: 'open' | 'refusing' | 'closing' = 'open';
+  const { clock, wait, work } = core;
+  const connections = new Map<Socket, WorkGroup>();
+  let state: 'open' | 'leaving' | 'closing' = 'open';
 
-  const mark = (packet: unknown): unknown =>
-    (packet as { id?: unknown }).id === undefined
-      ? packet
-      : { ...(packet as object), data: REFUSED };
+  const mark = (packet: unknown): unknown => {
+    const { id, data } = packet as { id?: unknown; data: unknown };
+    return id === undefined ? packet : { ...(packet as object), data: new Request(data) };
+  };
   if (deserializer) {
     core.patches.wrap(deserializer, 'deserialize', (read) => (...args: unknown[]) => {
       const packet: unknown = read(...args);
@@ -29,29 +32,56 @@ export const tcpPolicy: MakePolicy = ({ deserializer }, { core }) => {
     });
   }
 
+  function handlersOf(socket: Socket): WorkGroup {
+    const known = connections.get(socket);
+    if (known) return known;
+    const handlers = new WorkGroup();
+    if (!socket.destroyed)
+      connections.set(
+        socket.once('close', () => connections.delete(socket)),
+        handlers,
+      );
+    handlers.watch(() => {
+      // Nest sends a reply just after its stream has ended.
+      if (state !== 'open')
+        void clock.nextTurn().then(() => handlers.holds.size === 0 && socket.end());
+    });
+    return handlers;
+  }
+
   return {
     listens: true,
     eventsNeedNoConnection: true,
-    refusesRequests: true,
-    stop: () => (state = 'refusing'),
+    keepsComing: () => true,
+    stop: () => (state = 'leaving'),
+    dropRequests: () => (state = 'closing'),
 
-    intercept(data, context) {
-      const { socket } = (context as { getSocketRef(): { socket: Socket } }).getSocketRef();
-      if (!sockets.has(socket) && !socket.destroyed) {
-        sockets.add(socket.once('close', () => sockets.delete(socket)));
+    async around(args, unit, handle) {
+      const { socket } = (args.at(-1) as { getSocketRef(): { socket: Socket } }).getSocketRef();
+      const handlers = handlersOf(socket);
+      if (args[0] instanceof Request) {
+        // It could get no answer. Its sender hears that the connection closed, and may try again.
+        if (state === 'closing' || socket.writableEnded)
+          return (work.listUnfinished(unit.name), NEVER);
+        args[0] = args[0].data;
       }
-      if (data !== REFUSED) return undefined;
-      return Promise.resolve(state === 'closing' ? NEVER : throwError(() => REFUSAL));
+      const handling = handle();
+      handlers.holdUntil(unit, handling);
+      return whileSubscribed(await handling, () => handlers.hold(unit));
     },
 
     // Nest destroys the sockets. With a client still sending, that resets them and loses replies.
     async beforeClose() {
-      state = 'closing';
-      await nextTurn();
-      await closeOrCut(
-        [...sockets],
-        (socket) => socket.end(),
-        (socket) => socket.destroy(),
+      await clock.nextTurn();
+      await Promise.all(
+        [...connections.keys()].map((socket) =>
+          closeOrCut(
+            wait,
+            socket,
+            () => socket.end(),
+            () => socket.destroy(),
+          ),
+        ),
       );
     },
   };

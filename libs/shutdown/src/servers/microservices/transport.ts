@@ -1,9 +1,10 @@
+import type { Unit, WorkGroup } from '../../engine/work.js';
 import type { Transport } from '../../nest/transports.js';
-import type { Core, WorkKind } from '../server.js';
+import type { Core } from '../server.js';
 
 /** What differs between transports at shutdown. */
 export interface TransportPolicy {
-  /** Default: 2 s. */
+  /** Default: a flush. */
   readonly closeCapMs?: number;
   /** Whether a balancer sends it traffic, so that it needs the delay. */
   readonly listens?: boolean;
@@ -13,22 +14,24 @@ export interface TransportPolicy {
   readonly tracksHandlers?: boolean;
   /** Whether an event has no acknowledgement to send, so that its handler may outlive the connection. */
   readonly eventsNeedNoConnection?: boolean;
-  /** Whether all that reaches a handler after the stop is an event, whichever decorator that has. */
-  readonly refusesRequests?: boolean;
+  /** Whether messages go on coming after the stop, until it closes. */
+  keepsComing?(): boolean;
+  /** Lets no more requests reach a handler. All that does after this is an event, whichever decorator it has. */
+  dropRequests?(): void;
   /** Stops new messages, where it can do so and still reply. Resolves when no more can come. */
   stop?(): unknown;
-  /** Sees each message first. What it returns is given to Nest instead of calling the handler. */
-  intercept?(data: unknown, context: unknown): Promise<unknown> | undefined;
+  /** Is around the handling of each message. It may change the handler's arguments. */
+  around?(args: unknown[], unit: Unit, handle: () => Promise<unknown>): Promise<unknown>;
   /** A handler gave up at the deadline. Returns whether its message goes back, with no error reply. */
   requeue?(context: unknown): boolean;
   /** The last thing before the connection closes. */
-  beforeClose?(): unknown;
+  beforeClose?(budgetMs: number): unknown;
 }
 
 export interface Tools {
   readonly core: Core;
   /** The transport's running handlers. */
-  readonly work: WorkKind;
+  readonly work: WorkGroup;
   /** Makes the close wait until the broker has this reply. */
   readonly awaitReply: (sent: Promise<unknown>) => void;
 }

@@ -10,6 +10,16 @@ function ownValue(object: object, key: string): unknown {
   return Object.getOwnPropertyDescriptor(object, key)?.value;
 }
 
+/** Listing keys takes time for every key, however few are wanted. So those of a large object are kept. */
+const firstKeys = new WeakMap<object, string[]>();
+
+function keysOf(object: object): string[] {
+  const keys = firstKeys.get(object) ?? Object.keys(object);
+  if (keys.length <= MAX_VALUES) return keys;
+  firstKeys.set(object, keys.slice(0, MAX_VALUES));
+  return keysOf(object);
+}
+
 /** The members of a plain collection. Nothing for any other object, whose insides are its own. */
 function membersOf(value: object): Iterable<unknown> | undefined {
   if (types.isProxy(value) || typeof value === 'function') return undefined;
@@ -19,9 +29,7 @@ function membersOf(value: object): Iterable<unknown> | undefined {
   const prototype = Reflect.getPrototypeOf(value);
   const isPlain = !prototype || (!types.isProxy(prototype) && !Reflect.getPrototypeOf(prototype));
   return isPlain && !types.isModuleNamespaceObject(value)
-    ? Object.keys(value)
-        .slice(0, MAX_VALUES)
-        .map((key) => ownValue(value, key))
+    ? keysOf(value).map((key) => ownValue(value, key))
     : undefined;
 }
 
@@ -54,8 +62,8 @@ export function forEachInFields(owner: object, visit: Visit): void {
     if (Array.isArray(owner) || types.isMap(owner) || types.isSet(owner))
       return searchField(owner, owner, 'item', visit);
   }
-  const fields = Object.keys(owner);
-  for (let index = 0; index < fields.length && index < MAX_VALUES; index++) {
+  const fields = keysOf(owner);
+  for (let index = 0; index < fields.length; index++) {
     const field = fields[index] as string;
     searchField(ownValue(owner, field), owner, field, visit);
   }

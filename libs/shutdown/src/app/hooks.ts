@@ -1,0 +1,187 @@
+import type { ServerSlot } from '../contract/slots.js';
+import { hookBudget } from '../engine/budget.js';
+import type { Place, Task } from '../engine/drain.js';
+import { FLUSH_MS, GOODBYE_MS } from '../engine/limits.js';
+import { describeError } from '../engine/report.js';
+import type { NestChain } from '../nest/apps.js';
+import { className, type Provider } from '../nest/container.js';
+import { log } from '../support/log.js';
+import { Patches, type AnyFunction } from '../support/patches.js';
+import { INIT_HOOKS, SHUTDOWN_HOOKS } from '../tracking/methods.js';
+import type { Coordinator } from './coordinator.js';
+import { describeSlowHook } from './messages.js';
+import { placeOf, type Slot } from './plan.js';
+
+const [DESTROY, BEFORE, LAST] = SHUTDOWN_HOOKS as [string, string, string];
+
+type Hooks = Partial<Record<string, (signal?: string) => Promise<void>>>;
+
+/** Nest calls no init hook in a lazily loaded module, so what its shutdown hooks close may never have opened. */
+function missedInit({ isLazy, instance }: Provider): boolean {
+  return isLazy && INIT_HOOKS.some((hook) => hook in instance);
+}
+
+async function onlyWarn(name: string, hook: () => unknown): Promise<void> {
+  try {
+    await hook();
+  } catch (error) {
+    log.warn(
+      `${name} failed, in a lazily loaded module whose init hooks Nest never ran: ${describeError(error).message}`,
+    );
+  }
+}
+
+/**
+ * Nest's shutdown hooks and its dispose. Nest itself calls the hooks, so the order is that of the
+ * installed version. Meanwhile each is shadowed by a wrapper that runs it once, as a drain of its own.
+ */
+export class NestHooks {
+  /** Which of the three the app has. */
+  private readonly found = new Set<string>();
+  private readonly chains: NestChain[] = [];
+  private readonly claimed = new Map<object, Set<string>>();
+  private readonly patches = new Patches();
+  /** Nest skips lazily loaded modules. They depend on the others, so they go first. */
+  private readonly lazy: Hooks[] = [];
+  private step = { place: placeOf('firstHooks'), endsAt: 0 };
+
+  constructor(private readonly app: Coordinator) {
+    const { servers } = app;
+    this.addStep('firstHooks', { name: 'Nest hooks' }, [DESTROY, BEFORE], () => this.runFirst());
+    this.addStep('lastHooks', { name: 'Nest hooks' }, [LAST], () => this.runLast());
+    const hasOwnHooks = (): boolean => servers.some((server) => server.hasDisposeHooks?.());
+    app.add('dispose', {
+      name: 'NestApplication.dispose',
+      // Servers and transports are closed by now, so a dispose that takes longer is stuck.
+      get timeoutMs() {
+        return hasOwnHooks() ? undefined : FLUSH_MS;
+      },
+      needsMs: () => (hasOwnHooks() ? FLUSH_MS : GOODBYE_MS),
+      run: async () => {
+        for (const chain of this.chains) await chain.dispose();
+      },
+    });
+  }
+
+  get exist(): boolean {
+    return this.found.size > 0;
+  }
+
+  addApp(chain: NestChain): void {
+    this.chains.push(chain);
+  }
+
+  note({ instance }: Provider): void {
+    for (const hook of SHUTDOWN_HOOKS)
+      if (!this.found.has(hook) && hook in instance) this.found.add(hook);
+  }
+
+  /** Takes a hook out of Nest's chain, because a drain at another priority does its work. */
+  claim(instance: object, hook: string): void {
+    this.claimed.set(instance, (this.claimed.get(instance) ?? new Set<string>()).add(hook));
+  }
+
+  runEarly(slot: ServerSlot, providers: readonly Provider[]): boolean {
+    const owners = providers.filter(
+      ({ instance, requestScoped }) =>
+        !requestScoped && (DESTROY in instance || BEFORE in instance),
+    );
+    if (owners.length === 0) return false;
+    this.addStep(slot, { name: 'gateway hooks' }, [DESTROY, BEFORE], async () => {
+      this.app.enter('hooks');
+      for (const hook of [DESTROY, BEFORE]) {
+        for (const provider of owners) {
+          await this.once(provider, hook)?.(...(hook === BEFORE ? [this.app.signal] : []));
+          this.claim(provider.instance, hook);
+        }
+      }
+      this.app.enter('draining');
+    });
+    return true;
+  }
+
+  private addStep(
+    slot: Slot,
+    task: Pick<Task, 'name'>,
+    hooks: string[],
+    run: () => Promise<void>,
+  ): void {
+    this.app.add(slot, {
+      ...task,
+      timesItself: true,
+      needsMs: () => (hooks.some((hook) => this.found.has(hook)) ? FLUSH_MS : 0),
+      run: ({ budgetMs }) => {
+        this.step = { place: placeOf(slot), endsAt: this.app.clock.now() + budgetMs };
+        return run();
+      },
+    });
+  }
+
+  private async runFirst(): Promise<void> {
+    const { app, lazy } = this;
+    const [chain] = this.chains;
+    app.work.beforeHooks();
+    app.audit?.beforeHooks();
+    app.enter('hooks');
+    for (const provider of app.container.providers())
+      if (!provider.requestScoped) this.shadow(provider);
+    for (const hooks of lazy) await hooks[DESTROY]?.();
+    await chain?.callDestroyHook();
+    for (const hooks of lazy) await hooks[BEFORE]?.(app.signal);
+    await chain?.callBeforeShutdownHook(app.signal);
+  }
+
+  private async runLast(): Promise<void> {
+    const { app } = this;
+    try {
+      for (const hooks of this.lazy) await hooks[LAST]?.(app.signal);
+      await this.chains[0]?.callShutdownHook(app.signal);
+    } finally {
+      this.patches.restore();
+      app.enter('closing');
+      // It is now known which stores the hooks have asked to close.
+      app.runner.replan();
+    }
+  }
+
+  private shadow(provider: Provider): void {
+    const hooks: Hooks = {};
+    let target = provider.instance;
+    for (const hook of SHUTDOWN_HOOKS) {
+      const once = this.once(provider, hook);
+      if (!once) continue;
+      hooks[hook] = once;
+      if (this.patches.set(target, hook, once)) continue;
+      target = this.app.container.standInFor(provider.instance, this.patches);
+      this.patches.set(target, hook, once);
+    }
+    if (provider.isLazy) this.lazy.unshift(hooks);
+  }
+
+  /** Returns a function that runs the hook at its first call, unless it is claimed. */
+  private once(provider: Provider, hook: string): Hooks[string] {
+    const { instance } = provider;
+    const original = Reflect.get(instance, hook) as AnyFunction | undefined;
+    if (typeof original !== 'function') return undefined;
+    let isCalled = this.claimed.get(instance)?.has(hook) ?? false;
+    let result = Promise.resolve();
+    return (...args: unknown[]) => {
+      if (isCalled) return result;
+      isCalled = true;
+      const name = `${className(provider)}.${hook}`;
+      const run = (): unknown => original.apply(instance, args);
+      const task = { name, run: missedInit(provider) ? () => onlyWarn(name, run) : run };
+      return (result = this.runHook({ ...task, ...this.step.place }, hook));
+    };
+  }
+
+  private async runHook(drain: Task & Place, hook: string): Promise<void> {
+    const { clock, runner, run } = this.app;
+    const startedAt = clock.now();
+    await runner.runNow(drain, hookBudget(this.step.endsAt - startedAt));
+    const tookMs = clock.now() - startedAt;
+    // On stock Nest, the port is still open for these two.
+    if (run?.delayMs !== undefined && hook !== LAST && tookMs >= GOODBYE_MS)
+      log.warn(describeSlowHook(drain.name, tookMs));
+  }
+}

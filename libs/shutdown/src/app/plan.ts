@@ -1,0 +1,79 @@
+// The whole sequence of a shutdown. Servers, integrations and the core fill these slots.
+//
+// At the signal, readiness fails, `stopSignal` aborts, and workers and schedules stop.
+// Then comes the delay, and then the steps.
+import type { Place } from '../engine/drain.js';
+import { FLUSH_MS, GOODBYE_MS } from '../engine/limits.js';
+import { Phase } from '../engine/phase.js';
+
+/** In running order. What shares a slot runs together, and an empty slot takes no time. */
+const STEPS = {
+  /** A signal during the boot waits for the init hooks. */
+  init: 0,
+  /** Ports close or answer 503, handshakes are refused, and transports stop. */
+  intake: Phase.Intake,
+  requests: Phase.Http,
+  /** The transports of a hybrid app stop, now that no request can call them. */
+  afterRequests: Phase.Http,
+  /** Jobs, ticks, messages, listeners and tracked calls. */
+  work: Phase.Jobs,
+  /** Socket handlers and event streams. */
+  socketWork: Phase.Sockets,
+  /** A gateway's own first two hooks, which may say goodbye. */
+  gatewayHooks: Phase.Sockets,
+  dropSockets: Phase.Sockets,
+  /** Those that stayed open for a 503 or a long poll. */
+  closePorts: Phase.Sockets,
+  /** All work again, now that socket clients can bring no more. */
+  lastWork: Phase.Sockets,
+  /** The last work may have made a worker, or a client that a hook is about to close. */
+  lastSearch: Phase.Sockets,
+  /** What the app's own drains have started. */
+  beforeHooks: Phase.Services,
+  /** `onModuleDestroy` and `beforeApplicationShutdown`. */
+  firstHooks: Phase.Services,
+  /** What open connections have brought during those hooks. */
+  lastAnswers: Phase.Services,
+  /** If work has overrun and needs its connection, the next two slots move to their late twins. */
+  keepConnections: Phase.Services,
+  /** Transports, event streams and HTTP connections close. */
+  disconnect: Phase.Services,
+  /** Nest's own dispose. */
+  dispose: Phase.Services,
+  /** `onApplicationShutdown`. */
+  lastHooks: Phase.Services,
+  /** Work that overran, provider calls and outgoing work, while the stores are open. */
+  afterHooks: Phase.Connections,
+  lateDisconnect: Phase.Connections,
+  lateDispose: Phase.Connections,
+  /** Queues, Redis clients and broker clients. */
+  connections: Phase.Connections,
+  beforeDatabase: Phase.Database,
+  /** The app's own drains come here: each at its priority, after the slots above and before those below. */
+  app: NaN,
+  telemetry: Phase.Telemetry,
+  database: Phase.Database,
+};
+
+/**
+ * After the steps, in this order, with their caps. Then the report is written. If the process is to
+ * end, `process/ending.ts` goes on: the summary, the loggers, the requeue of what still runs, the exit.
+ */
+export const CLOSING = {
+  /** OpenTelemetry's, which are made from the report. */
+  spans: FLUSH_MS,
+  /** Of each sink that has heard of a fault since its first. */
+  secondFlushes: GOODBYE_MS,
+  onReport: FLUSH_MS,
+  /** Only if the process is ending, since tests share pools between apps. */
+  unclosedStores: Infinity,
+};
+
+export type Slot = keyof typeof STEPS;
+
+const SLOTS = Object.keys(STEPS);
+
+/** `priority` is for the app's own drains, and for work that `@DrainPriority` has moved. */
+export function placeOf(slot: Slot, priority: number = STEPS[slot]): Place {
+  return { priority, turn: SLOTS.indexOf(slot) };
+}

@@ -1,0 +1,13 @@
+/** The places in the sequence that a server can fill. `app/plan.ts` says when each comes. */
+export type ServerSlot =
+  | 'intake'
+  | 'requests'
+  | 'afterRequests'
+  | 'work'
+  | 'socketWork'
+  | 'gatewayHooks'
+  | 'dropSockets'
+  | 'closePorts'
+  | 'lastAnswers'
+  | 'disconnect'
+  | 'dispose';

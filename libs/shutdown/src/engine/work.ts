@@ -1,0 +1,155 @@
+import { Chain, type Link } from './chain.js';
+
+/** One piece of work: a request, a job, a tick, a message or a call. */
+export interface Unit {
+  /** For logs and the report, so it holds no payload. */
+  readonly name: string;
+  /** Whether all holds of this object are one piece of work, and not one piece each. */
+  readonly hasParts?: boolean;
+  /** True while it is not work, although it is held. */
+  readonly isIgnored?: boolean;
+  /** Returns the work to where it came from, when the process ends with it still running. */
+  requeue?(): unknown;
+}
+
+/** What is true of all the work in a group. With none of these, it gets all the time that there is. */
+export interface Traits {
+  /** A hold whose `subject` is garbage can no longer end, and is released. */
+  readonly mayDie?: boolean;
+  /** A hold with a `subject` may be endless if it began more than `graceMs` before the signal. */
+  readonly mayAge?: boolean;
+  /** Work of one name may be endless if it keeps coming back when all other work is done. */
+  readonly mayRecur?: boolean;
+  /** It answers over a connection that Nest's dispose would close. */
+  readonly needsConnection?: boolean;
+}
+
+/** Keeps a unit running until it is released. */
+export class Hold implements Link<Hold> {
+  previous: Hold | undefined = undefined;
+  next: Hold | undefined = undefined;
+  isHeld = true;
+  mayBeEndless = false;
+  /** It is `overdue` while the hooks run under it, and `cut` once nothing will wait for it again. */
+  standing: 'awaited' | 'overdue' | 'cut' = 'awaited';
+  /** The only thing that can end it, such as its promise. The ledger soon makes this weak. */
+  subject: object | undefined = undefined;
+  weakSubject: WeakRef<object> | undefined = undefined;
+  /** For what announces no end. It is called now and then, with the subject. */
+  poll: ((hold: Hold, subject: object) => void) | undefined = undefined;
+  /** When the ledger first saw it, which is shortly after it began. */
+  seenAt: number | undefined = undefined;
+
+  constructor(
+    readonly group: WorkGroup,
+    readonly unit: Unit,
+  ) {}
+
+  /** Further calls do nothing. */
+  release(hasFailed = false): void {
+    if (!this.isHeld) return;
+    this.isHeld = false;
+    this.subject = undefined;
+    this.group.remove(this, hasFailed);
+  }
+}
+
+/** One name for each piece of work among these holds. */
+export function namesOf(holds: Iterable<Hold>): string[] {
+  const pieces = new Map<object, string>();
+  for (const hold of holds) pieces.set(hold.unit.hasParts ? hold.unit : hold, hold.unit.name);
+  return [...pieces.values()];
+}
+
+/** The running work of one kind, or of one connection. */
+export class WorkGroup {
+  readonly holds = new Chain<Hold>();
+  /** What failed after the deadline, and has not been reported yet. */
+  readonly failed: Hold[] = [];
+  isPastDeadline = false;
+  /** Whether all of its work may be endless. */
+  mayBeEndless = false;
+  /** True while its source cannot be stopped, so that it may never be idle. */
+  isOpen = false;
+  /** How many holds were taken while it was open. */
+  arrivals = 0;
+  private deadline?: AbortController;
+  private waiters?: Set<() => void>;
+
+  constructor(
+    readonly traits: Traits = {},
+    private readonly onHold?: () => void,
+  ) {}
+
+  /** Aborts when this work should give up. */
+  get signal(): AbortSignal {
+    return (this.deadline ??= new AbortController()).signal;
+  }
+
+  hold(unit: Unit): Hold {
+    const hold = new Hold(this, unit);
+    this.holds.add(hold);
+    if (this.isOpen) this.arrivals++;
+    this.onHold?.();
+    return hold;
+  }
+
+  /** For a promise whose rejection its caller is sure to handle, since this marks it as handled. */
+  holdUntil(unit: Unit, promise: PromiseLike<unknown>): Hold {
+    const hold = this.hold(unit);
+    hold.subject = promise;
+    promise.then(
+      () => hold.release(),
+      () => hold.release(true),
+    );
+    return hold;
+  }
+
+  /** For `Hold` alone. */
+  remove(hold: Hold, hasFailed: boolean): void {
+    this.holds.delete(hold);
+    if (hasFailed && this.isPastDeadline && hold.standing !== 'cut') this.failed.push(hold);
+    this.noteChange();
+  }
+
+  /** Makes its waits look again, as they must when a unit's `isIgnored` changes. */
+  noteChange(): void {
+    this.waiters?.forEach((check) => check());
+  }
+
+  /** Calls back on each change, until the returned function is called. */
+  watch(check: () => void): () => void {
+    (this.waiters ??= new Set()).add(check);
+    return () => void this.waiters?.delete(check);
+  }
+
+  /** Resolves when the holds that it has now are released. */
+  outlast(): Promise<void> {
+    const left = [...this.holds];
+    return new Promise((resolve) => {
+      const check = (): void => {
+        while (left.at(-1)?.isHeld === false) left.pop();
+        if (left.length > 0) return;
+        stop();
+        resolve();
+      };
+      const stop = this.watch(check);
+      check();
+    });
+  }
+
+  has(standing: Hold['standing']): boolean {
+    return [...this.holds].some((hold) => hold.standing === standing);
+  }
+
+  /** Nothing waits again for what runs now. */
+  cut(): void {
+    for (const hold of this.holds) hold.standing = 'cut';
+    this.noteChange();
+  }
+
+  giveUp(): void {
+    this.isPastDeadline = true;
+    (this.deadline ??= new AbortController()).abort(new Error('The shutdown deadline has come'));
+  }
+}

@@ -1,0 +1,63 @@
+import type { Socket } from 'node:net';
+import type { Clock } from '../engine/clock.js';
+import { describePending, type ShutdownReport } from '../engine/report.js';
+import { otherListeners } from './other-listeners.js';
+
+/** These end within the turn. */
+const FLEETING = ['Immediate', 'CloseReq', 'ShutdownWrap', 'SimpleShutdownWrap'];
+
+type Handle = Partial<Socket> & { fd?: number };
+
+/**
+ * Waits, without holding the process, for the promises of other signal listeners until
+ * `graceEndsAt`, and for the event loop to empty until `lingerEndsAt`. Resolves to whether it did.
+ */
+export async function liveOn(
+  clock: Clock,
+  graceEndsAt: number,
+  lingerEndsAt: number,
+): Promise<boolean> {
+  let rounds = 0;
+  let onEmpty!: () => void;
+  const empty = new Promise<true>((resolve) => {
+    // Other listeners may start a last flush at the first `beforeExit`.
+    onEmpty = () => (++rounds === 1 ? void clock.nextTurn() : resolve(true));
+  });
+  const until = (at: number, ...others: Promise<unknown>[]): Promise<unknown> => {
+    let cancel: () => void;
+    const timeUp = new Promise<void>((resolve) => (cancel = clock.idly(at - clock.now(), resolve)));
+    return Promise.race([empty, timeUp, ...others]).finally(() => cancel());
+  };
+  process.on('beforeExit', onEmpty);
+  await until(graceEndsAt, Promise.allSettled(otherListeners.running.keys()));
+  const isEmpty = (await until(lingerEndsAt)) === true;
+  process.removeListener('beforeExit', onEmpty);
+  return isEmpty;
+}
+
+/** What holds the event loop now. Node names only kinds, so the sockets' addresses come from its list of handles. */
+export function stillOpen(): ShutdownReport['stillOpen'] {
+  const kinds = process.getActiveResourcesInfo().filter((kind) => !FLEETING.includes(kind));
+  const names: string[] = [];
+  const take = (...wanted: string[]): boolean => {
+    const index = kinds.findIndex((kind) => wanted.includes(kind));
+    return index >= 0 && kinds.splice(index, 1).length > 0;
+  };
+  for (const handle of (
+    process as unknown as { _getActiveHandles(): Handle[] }
+  )._getActiveHandles()) {
+    const isOwn = [0, 1, 2].includes(handle.fd ?? -1) || handle.constructor.name === 'Pipe';
+    if (isOwn) take('PipeWrap', 'TTYWrap');
+    else if (handle.destroyed || handle.writableEnded) take('TCPSocketWrap');
+    else if (handle.remotePort && take('TCPSocketWrap'))
+      names.push(`${handle.remoteAddress}:${handle.remotePort}`);
+  }
+  const counts = new Map<string, number>();
+  for (const name of [...names, ...kinds]) counts.set(name, (counts.get(name) ?? 0) + 1);
+  const listed = describePending(
+    [...counts].map(([name, count]) =>
+      count > 1 || !names.includes(name) ? `${name} (${count})` : name,
+    ),
+  );
+  return listed && { count: names.length + kinds.length, items: listed.items };
+}

@@ -1,0 +1,82 @@
+// Holds a call's work until its result settles, in a way that the caller cannot tell.
+import { inspect, types } from 'node:util';
+import type { Hold, Unit, WorkGroup } from '../engine/work.js';
+import { isThenable } from '../support/objects.js';
+
+/** The methods that make a query builder run. */
+const STARTERS = ['then', 'catch', 'finally', 'exec'];
+const BRIEFLY = {
+  depth: 0,
+  colors: false,
+  customInspect: false,
+  showProxy: true,
+  maxStringLength: 0,
+};
+const watchedBuilders = new WeakSet<object>();
+
+/** Bluebird's promises, and Q's. */
+interface Inspectable {
+  isPending(): boolean;
+  isRejected(): boolean;
+}
+
+/** A subclass with a `then` of its own is a query builder. The chain may end in another realm's `Promise`. */
+function isRunningPromise(value: PromiseLike<unknown>): boolean {
+  if (!types.isPromise(value)) return 'isPending' in value && 'isRejected' in value;
+  let owner: object = value;
+  while (!Object.hasOwn(owner, 'then')) owner = Reflect.getPrototypeOf(owner) as object;
+  return Object.hasOwn(owner, Symbol.toStringTag);
+}
+
+/** `inspect` is the one way to read a promise's state that does not mark its rejection as handled. */
+function peek(hold: Hold, promise: object): void {
+  if (types.isPromise(promise)) {
+    const state = /^[^{]*\{\s*<(pending|rejected)>/.exec(inspect(promise, BRIEFLY))?.[1];
+    if (state !== 'pending') hold.release(state === 'rejected');
+  } else if (!(promise as Inspectable).isPending())
+    hold.release((promise as Inspectable).isRejected());
+}
+
+/** A builder runs only once it is awaited, and may be built on before that. */
+function whenStarted(group: WorkGroup, unit: Unit, builder: PromiseLike<unknown>): void {
+  if (watchedBuilders.has(builder)) return;
+  watchedBuilders.add(builder);
+  for (const key of STARTERS) {
+    const original: unknown = Reflect.get(builder, key);
+    if (typeof original !== 'function') continue;
+    const start = (...args: unknown[]): unknown => original.apply(builder, args);
+    // What `then` returns would also wait for the caller's handlers, and need not be a promise.
+    const value =
+      key === 'then'
+        ? (...handlers: []) => follow(group, unit, new Promise(start), true).then(...handlers)
+        : (...args: unknown[]) => follow(group, unit, start(...args), false);
+    Reflect.defineProperty(builder, key, { value, configurable: true, writable: true });
+  }
+}
+
+/**
+ * Returns what the caller should get. For a fresh promise that is one derived from it, so that a
+ * rejection is unhandled exactly if the caller leaves it so. Any other promise may be cached, or
+ * handled already. It stays itself, and is only looked at.
+ */
+export function follow<T>(group: WorkGroup, unit: Unit, result: T, isFresh: boolean): T {
+  if (!isFresh && !isThenable(result)) return result;
+  const promise = result as PromiseLike<unknown>;
+  if (!isFresh && !isRunningPromise(promise)) return (whenStarted(group, unit, promise), result);
+  const hold = group.hold(unit);
+  hold.subject = promise;
+  if (!isFresh) return ((hold.poll = peek), result);
+  return promise.then(
+    (value) => (hold.release(), value),
+    (error: unknown) => {
+      hold.release(true);
+      throw error;
+    },
+  ) as T;
+}
+
+/** For a result that goes straight to a library, which handles it and does not care which promise it gets. */
+export function followForLibrary<T>(group: WorkGroup, unit: Unit, result: T): T {
+  const isPlain = result instanceof Promise && result.constructor === Promise;
+  return follow(group, unit, result, isPlain && Object.getOwnPropertyNames(result).length === 0);
+}
