@@ -1,7 +1,7 @@
 // `npm run test:ecosystem` runs its own specs, and the rows that are meant for it in the shared ones.
 const SUITES = {
   core: '(?<!test/(ecosystem|brokers)/.*)',
-  ecosystem: 'test/(ecosystem/.*|parity)',
+  ecosystem: 'test/(ecosystem/.*|restarts)',
   brokers: 'test/brokers/.*',
 };
 

@@ -47,12 +47,14 @@ describe('work that starts work', () => {
     expectOrder(exit, ['stage 2', 'stage 1', 'stage 0', 'after Jobs']);
   });
 
-  it('cannot hold the shutdown if it is never idle, and is named in a warning', async () => {
-    const app = await start(600_000);
+  it('is a fault if it is tracked and never ends', async () => {
+    const app = await start(1_500);
     await call(`${app.url}/poll`);
     const exit = await app.stop();
-    expectClean(exit);
-    expect(exit.output).toMatch(/WARN.*Shutdown complete.*is still running \(poll\)/);
-    expect(exit.report.unfinished).toEqual({ count: 1, items: ['poll'] });
+    expect(exit.code).toBe(1);
+    expect(faults(exit)[0]).toMatchObject({
+      name: 'tracked promises',
+      pending: { items: ['poll'] },
+    });
   });
 });

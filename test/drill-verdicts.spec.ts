@@ -81,6 +81,7 @@ describe("the drill's audit", () => {
   it.each([
     ['worker unawaited loop', ['cut-calls']],
     ['worker unawaited loop tracked', []],
+    ['worker unawaited loop default', []],
     ['worker poller', ['cut-calls']],
     ['worker bare', ['no-drain']],
   ])('judges a %s with no --url: %j', async (mode, expected) => {

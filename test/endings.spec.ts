@@ -1,5 +1,3 @@
-import { execFileSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import {
   ADAPTERS,
@@ -11,24 +9,13 @@ import {
   tempFolder,
 } from './support/apps';
 import { call, sink } from './support/http';
+import { AS_PID_1, signalPid1 } from './support/pid-1';
 import { pressCtrlC } from './support/terminal';
 
-const HELD = { adapter: 'express', hold: 'Jobs' };
+const HELD = { adapter: 'express', hold: 'Jobs', options: { lateRequests: '503' } };
 const ONCE = ['Deep.destroy', 'Deep.before', 'Deep.shutdown', 'last'];
 /** The fixtures call app.close() on this signal. */
 const CLOSE = 'SIGWINCH';
-
-const AS_PID_1 = [
-  'unshare',
-  ...(process.getuid() === 0 ? [] : ['--map-root-user']),
-  '--pid',
-  '--fork',
-];
-function signalPid1(app: { pid: number }) {
-  const pid = Number(execFileSync('pgrep', ['-P', String(app.pid)]));
-  expect(readFileSync(`/proc/${pid}/status`, 'utf8')).toMatch(/^NSpid:.*\s1$/m);
-  process.kill(pid, 'SIGTERM');
-}
 
 describe('signals', () => {
   it.each(['SIGTERM', 'SIGINT', 'SIGHUP'])(
@@ -53,12 +40,12 @@ describe('signals', () => {
     [CLOSE, [CLOSE, 'SIGTERM']],
     ['SIGUSR2', ['SIGTERM']],
   ])('%s and then %j make one shutdown that exits 0', async (first, later) => {
-    const app = await fixture('hooks', { ...HELD, options: { readinessPath: '/readyz' } });
+    const app = await fixture('hooks', HELD);
     app.signal(first);
     await app.saw('at hold');
     for (const signal of later) app.signal(signal);
     // An answer shows that the app has been round its event loop since.
-    await call(`${app.url}/readyz`);
+    await call(app.url);
     app.open('hold');
     const exit = await app.waitForExit();
     expectClean(exit);
@@ -84,7 +71,7 @@ describe('signals', () => {
   });
 
   it('exits 0 as PID 1', async () => {
-    const app = await fixture('process', {}, { wrapper: AS_PID_1 });
+    const app = await fixture('process', { options: { lingerMs: 100 } }, { wrapper: AS_PID_1 });
     signalPid1(app);
     expectClean(await app.waitForExit());
   });
@@ -149,7 +136,9 @@ describe('signals', () => {
     app.open('second');
     const exit = await app.waitForExit();
     expect(exit.code).toBe(1);
-    expect(exit.output).toMatch(/Shutdown incomplete[^]*@ past second[^]*Shutdown complete/);
+    expect(exit.output).toMatch(
+      /first app failed[^]*@ past second[^]*Shutdown incomplete[^]*Shutdown complete/,
+    );
   });
 });
 

@@ -31,13 +31,13 @@ async function signalThenOpen(app: Fixture, gate: string) {
   app.open(gate);
 }
 
-/** At that address, a running request finishes and a new one is refused; the exit is clean. */
+/** At that address, a running request finishes and a new connection is refused; the exit is clean. */
 async function expectDrainsAt(app: Fixture, url: string) {
   const response = call(`${url}/slow/a`);
   await app.saw('at a');
   app.signal();
   await app.saw('after Intake');
-  expect(await call(`${url}/hello`)).toMatchObject({ status: 503 });
+  await expect(call(`${url}/hello`)).rejects.toThrow('ECONNREFUSED');
   app.open('a');
   expect(await response).toMatchObject({ status: 200, body: 'done a' });
   expectClean(await app.waitForExit());
@@ -103,7 +103,23 @@ describe.each(ADAPTERS)('HTTP on %s', (adapter) => {
     expectClean(exit);
     expect(exit.report.http.refused).toBe(1);
     expect(exit.report.http.lastRequestAfterMs).toBeGreaterThanOrEqual(199);
-    expect(exit.output).toContain('Raise delayMs (now 200)');
+    expect(exit.output).toMatch(/WARN.*Shutdown complete.*Raise delayMs \(now 200\)/);
+  });
+
+  it('closes its port at Intake, and serves a connection that is open, during the hooks too', async () => {
+    const app = await start({ slowHook: true });
+    const agent = keepAlive();
+    await call(`${app.url}/hello`, { agent });
+    app.signal();
+    await app.saw('at hook');
+    await expect(call(`${app.url}/hello`)).rejects.toThrow('ECONNREFUSED');
+    const late = call(`${app.url}/slow/a`, { agent });
+    await app.saw('at a');
+    app.open('hook');
+    await app.saw('past hook');
+    app.open('a');
+    expect(await late).toMatchObject({ body: 'done a', headers: { connection: 'close' } });
+    expectClean(await app.waitForExit());
   });
 
   it('finishes a running request before any hook, and ends other connections without a reset', async () => {
@@ -205,7 +221,7 @@ describe.each(ADAPTERS)('HTTP on %s', (adapter) => {
     async (cors) => {
       const [allowed, other] = ['https://shop.example', 'https://other.example'];
       const appOptions = cors === 'option' ? { cors: { origin: [allowed] } } : {};
-      const app = await start({ cors, appOptions, hold: 'Jobs' });
+      const app = await start({ cors, appOptions, hold: 'Jobs', options: { lateRequests: '503' } });
       app.signal();
       await app.saw('at hold');
       const ask = async (origin: string, method: string) => {
@@ -256,7 +272,7 @@ describe('Fastify', () => {
     const app = await fixture('http', {
       adapter: 'fastify',
       http2: true,
-      options: { streamGraceMs: 0 },
+      options: { streamGraceMs: 0, lateRequests: '503' },
     });
     const session = () => http2Session(app.url);
     await text(session().request({ ':path': '/hello' }));

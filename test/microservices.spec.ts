@@ -48,7 +48,7 @@ describe.each(['TCP', 'REDIS'])('a microservice on %s', (name) => {
       app.signal(signal);
       await app.saw('after Http');
 
-      if (name === 'TCP') await expect(send('busy')).rejects.toMatchObject({ statusCode: 503 });
+      if (name === 'TCP') expect(await send('busy')).toBe('done');
       app.open('event');
       await app.saw('past event');
       app.open('request');
@@ -56,8 +56,8 @@ describe.each(['TCP', 'REDIS'])('a microservice on %s', (name) => {
       const exit = await app.waitForExit();
       clearInterval(pester);
       expectClean(exit);
-      expectOrder(exit, ['past event', 'past request', 'after Jobs', 'destroy']);
-      expect(said(exit).slice(said(exit).indexOf('after Jobs'))).not.toContain('busy');
+      expectOrder(exit, ['past event', 'past request', 'destroy']);
+      expect(said(exit).slice(said(exit).indexOf('after Sockets'))).not.toContain('busy');
     },
   );
 
@@ -95,7 +95,7 @@ it.each([
     client.emit(`${prefix}.${pattern}`, 0);
     await app.saw(`at ${gate}`);
     app.open('hold');
-    await app.waitForOutput('waiting for ServerTCP late events');
+    await app.waitForOutput('waiting for ServerTCP handlers');
     app.open(gate);
     const exit = await app.waitForExit();
     expectClean(exit);
@@ -121,11 +121,11 @@ it('a custom transport gets a warning at boot, and closes only after a message f
   app.open('deliver');
   await app.saw('at request');
   app.open('hold');
-  await app.waitForOutput('waiting for Broker late handlers');
+  await app.waitForOutput('waiting for Broker handlers');
   app.open('request');
   const exit = await app.waitForExit();
   expectClean(exit);
-  expectOrder(exit, ['replied', 'transport closed', 'destroy']);
+  expectOrder(exit, ['replied', 'destroy', 'transport closed']);
   expect(exit.output).toMatch(/WARN.*Broker is a custom transport/);
 });
 

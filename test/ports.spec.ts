@@ -1,4 +1,4 @@
-// When a port is given up before `Sockets`, and when it is not.
+// When a port is given up early, and when it is not.
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Transport } from '@nestjs/microservices';
@@ -42,6 +42,7 @@ it('a closing app keeps its port when a new app asks for another', async () => {
     adapter: 'express',
     scenario: 'hotReload',
     hold: 'Jobs',
+    options: { lateRequests: '503' },
   });
   ['reload', 'new app'].forEach(app.open);
   await Promise.all([app.saw('reloaded yes'), app.saw('at hold')]);

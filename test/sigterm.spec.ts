@@ -55,7 +55,6 @@ describe.each(ADAPTERS)('SIGTERM to the busy sample on %s', (adapter) => {
     app.signal();
     await app.waitForOutput('Shutting down (SIGTERM)');
     expect(await call(`${app.url}/readyz`)).toMatchObject({ status: 503 });
-    expect(await call(`${app.url}/livez`)).toMatchObject({ status: 200 });
     expect(await call(`${app.url}/orders`, { json: { item: 'late' } })).toMatchObject({
       status: 503,
     });

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { WebSocket } from 'ws';
 import { freePort } from '../scripts/free-port.js';
-import { expectClean, expectOrder, faults, fixture } from './support/apps';
+import { expectClean, expectOrder, faults, fixture, said } from './support/apps';
 import { defer } from './support/cleanup';
 import { rawSocket } from './support/http';
 import { connected, next, socketClient } from './support/sockets';
@@ -79,7 +79,7 @@ describe('Socket.io', () => {
     expectClean(await app.waitForExit());
   });
 
-  it('is not held by a client that never stops asking, and counts what it did not hear', async () => {
+  it('is not held by a client that never stops asking, and lists what it did not handle', async () => {
     const app = await fixture('sockets', { adapter: 'express', options: { graceMs: 600_000 } });
     const chatty = await connected(app.url, { transports: ['websocket'] });
     const asking = setInterval(() => chatty.emit('busy'), 5);
@@ -87,15 +87,67 @@ describe('Socket.io', () => {
     await app.saw('busy');
     const exit = await app.stop();
     expectClean(exit);
-    expect(exit.output).toMatch(/WARN.*\d+ socket event\(s\) came too late/);
+    expect(exit.report.unfinished.items).toContain('event busy');
   });
 
   it('is not held by an endless stream or a dead polling client', async () => {
-    const app = await fixture('sockets', { adapter: 'express' });
+    const app = await fixture('sockets', { adapter: 'express', options: { lingerMs: 200 } });
     (await connected(app.url)).emit('watch');
     await app.saw('watching');
     expect((await fetch(`${app.url}/socket.io/?EIO=4&transport=polling`)).status).toBe(200);
-    expectClean(await app.stop());
+    const exit = await app.stop();
+    expectClean(exit);
+    expect(exit.report.unfinished.items).toEqual(['event watch']);
+  });
+
+  it("gives a handler's Observable lingerMs", async () => {
+    const options = { graceMs: 600_000, lingerMs: 300_000 };
+    const app = await fixture('sockets', { adapter: 'express', options });
+    const answer = (await connected(app.url)).emitWithAck('observed');
+    await app.saw('at handler');
+    app.signal();
+    await app.waitForOutput('waiting for socket handlers (event observed)');
+    app.open('handler');
+    expect(await answer).toBe('answer');
+    expectClean(await app.waitForExit());
+  });
+
+  it("runs a gateway's first two hooks after its last handler, and before its clients are dropped", async () => {
+    const app = await fixture('sockets', {
+      adapter: 'express',
+      saysGoodbye: true,
+      slowDisconnect: true,
+    });
+    const [busy, idle] = [await connected(app.url), await connected(app.url)];
+    const goodbyes = [busy, idle].map((client) => next(client, 'goodbye'));
+    busy.emit('slow');
+    await app.saw('at handler');
+    app.signal();
+    await app.saw('after Jobs');
+    ['handler', 'disconnect'].forEach(app.open);
+    await Promise.all(goodbyes);
+    const exit = await app.waitForExit();
+    expectClean(exit);
+    expect(said(exit).filter((event) => /past|goodbye|destroy/.test(event))).toEqual([
+      'past handler',
+      'goodbye',
+      'past disconnect',
+      'past disconnect',
+      'destroy',
+    ]);
+  });
+
+  it('keeps the connection of a handler that overran, until it has answered after the hooks', async () => {
+    const app = await fixture('sockets', {
+      adapter: 'express',
+      lastHookEndsHandler: true,
+      options: { graceMs: 6_000 },
+    });
+    const answer = (await connected(app.url, { transports: ['websocket'] })).emitWithAck('slow');
+    await app.saw('at handler');
+    app.signal();
+    expect(await answer).toBe('answer');
+    expectClean(await app.waitForExit());
   });
 
   it('drops the clients even when a handler overruns', async () => {
@@ -123,7 +175,12 @@ describe('ws', () => {
     'replies, refuses newcomers, closes with 1001, and cuts a deaf client (own port: %s)',
     async (hasOwnPort) => {
       const ownPort = hasOwnPort ? await freePort() : undefined;
-      const app = await fixture('sockets', { adapter: 'express', ws: true, ownPort });
+      const app = await fixture('sockets', {
+        adapter: 'express',
+        ws: true,
+        ownPort,
+        options: { lateRequests: '503' },
+      });
       const port = ownPort ?? app.port;
       const client = await connect(port);
       (await connect(port)).pause();

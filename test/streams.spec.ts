@@ -3,7 +3,7 @@ import { text } from 'node:stream/consumers';
 import { ADAPTERS, expectClean, expectOrder, faults, fixture } from './support/apps';
 import { call, eventStream, open } from './support/http';
 
-const FOR_GOOD = { graceMs: 600_000, streamGraceMs: 300_000 };
+const FOR_GOOD = { graceMs: 600_000, streamGraceMs: 300_000, lingerMs: 300_000 };
 
 describe.each(ADAPTERS)('streams on %s', (adapter) => {
   const start = (options = {}) => fixture('http', { adapter, options });
@@ -45,8 +45,8 @@ describe.each(ADAPTERS)('streams on %s', (adapter) => {
     expect(exit.output).not.toContain('event stream(s)');
   });
 
-  it('a quiet GET stream is ended cleanly, and counted', async () => {
-    const app = await start(FOR_GOOD);
+  it('a GET stream that is silent for lingerMs is ended cleanly, and counted', async () => {
+    const app = await start({ ...FOR_GOOD, lingerMs: 200 });
     const streams = [
       await eventStream(`${app.url}/finite`),
       await eventStream(`${app.url}/by-hand`),

@@ -35,7 +35,11 @@ describe('the boot', () => {
       /npm script "start"/,
     ],
     ['a listener that exits', () => [{ exits: true }], /Another SIGTERM listener/],
-    ['Cloud Run', () => [{}, { env: { K_SERVICE: 'api' } }], /Cloud Run kills/],
+    [
+      'Cloud Run',
+      () => [{ options: { graceMs: 25_000 } }, { env: { K_SERVICE: 'api' } }],
+      /Cloud Run kills/,
+    ],
     [
       'a server that hides its handler',
       () => [{ own: 'hidden', options: { delayMs: 1_000 } }],
@@ -76,7 +80,7 @@ describe.each(ADAPTERS)('a server that the app made itself for %s', (adapter) =>
     await app.saw('at slow');
     app.signal();
     await app.saw('after Intake');
-    expect(await call(`${app.url}/slow`)).toMatchObject({ status: 503 });
+    await expect(call(`${app.url}/slow`)).rejects.toThrow('ECONNREFUSED');
     app.open('slow');
     expect(await running).toMatchObject({ status: 200, body: 'done' });
     expectClean(await app.waitForExit());

@@ -41,7 +41,12 @@ describe('TypeORM', () => {
   it.each(['transaction', 'query'])(
     'rolls back an abandoned transaction whole, with a %s waiting on a pool of one',
     async (waiter) => {
-      const { app, rows } = await setUp({ transaction: true, poolSize: 1, waiter });
+      const { app, rows } = await setUp({
+        transaction: true,
+        poolSize: 1,
+        waiter,
+        options: { graceMs: 4_000, trackProviders: false },
+      });
       await app.saw('at transaction');
       const exit = await app.stop();
       expect(faults(exit)).toMatchObject([

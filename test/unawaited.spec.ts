@@ -1,7 +1,7 @@
 import { EventEmitter, once } from 'node:events';
 import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expectClean, expectOrder, fixture, said } from './support/apps';
+import { expectClean, expectOrder, faults, fixture, said } from './support/apps';
 import { defer } from './support/cleanup';
 import { call } from './support/http';
 
@@ -9,8 +9,10 @@ import { call } from './support/http';
 async function remoteService() {
   const events = new EventEmitter();
   const released = once(events, 'release');
-  const server = createServer((_request, response) => {
-    void released.then(() => sleep(200)).then(() => response.end('ok'));
+  const server = createServer(({ url }, response) => {
+    void released
+      .then(() => sleep(200))
+      .then(() => response.end(url === '/large' ? Buffer.alloc(1 << 20) : 'ok'));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   defer(() => server.close().closeAllConnections());
@@ -51,7 +53,7 @@ describe('outgoing work', () => {
   });
 
   it('is named if it outlasts that, without path, query or arguments, and is no fault', async () => {
-    const { app, remote } = await start({ options: { graceMs: 600_000 } });
+    const { app, remote } = await start({ options: { graceMs: 600_000, lingerMs: 100 } });
     await call(`${app.url}/out/fetch,http,shell`);
     const { code, report, output } = await app.stop();
     expect([code, report.ok]).toEqual([0, true]);
@@ -60,7 +62,7 @@ describe('outgoing work', () => {
       `POST ${remote.host}`,
       'sleep',
     ]);
-    expect(output).toMatch(/WARN.*Shutdown complete.*still running \(.*POST 127/);
+    expect(output).toMatch(/WARN.*Shutdown complete.*left unfinished \(.*POST 127/);
     expect(output).not.toMatch(/hush|orders/);
   });
 
@@ -78,14 +80,25 @@ describe('outgoing work', () => {
     expect((await app.stop()).report).not.toHaveProperty('unfinished');
   });
 
-  it('leaves out what began more than graceMs before the signal', async () => {
+  it('leaves out a large answer whose body nobody reads', async () => {
+    const { app, remote } = await start({ options: { graceMs: 600_000, lingerMs: 300_000 } });
+    remote.release();
+    await call(`${app.url}/out/large`);
+    await app.saw('finished large');
+    expect((await app.stop()).report).not.toHaveProperty('unfinished');
+  });
+
+  it('names what began more than graceMs before the signal too', async () => {
     const graceMs = 1_500;
-    const { app, remote } = await start({ options: { graceMs } });
+    const { app, remote } = await start({ options: { graceMs, lingerMs: 0 } });
     await call(`${app.url}/out/fetch`);
     // The age itself is what is tested.
     await sleep(graceMs + 500);
     await call(`${app.url}/out/http`);
-    expect((await app.stop()).report.unfinished.items).toEqual([`GET ${remote.host}`]);
+    expect((await app.stop()).report.unfinished.items).toEqual([
+      `POST ${remote.host}`,
+      `GET ${remote.host}`,
+    ]);
   });
 
   it('goes on after app.close(), which does not wait for it', async () => {
@@ -102,11 +115,11 @@ describe('outgoing work', () => {
 
 describe('trackProviders', () => {
   it('awaits a method before the hooks, and neither a loop from the boot nor a poller', async () => {
-    const options = { trackProviders: true, graceMs: 600_000 };
+    const options = { trackProviders: true, graceMs: 600_000, lingerMs: 200 };
     const { app } = await start({ options, polls: true }, { audit: true });
     await call(`${app.url}/mail/send`);
     app.signal();
-    await app.waitForOutput(/waiting for .*provider methods \(Mailer.send/);
+    await app.waitForOutput(/waiting for .*Mailer.send/);
     app.open('mail');
     const exit = await app.waitForExit();
     expectClean(exit);
@@ -117,14 +130,14 @@ describe('trackProviders', () => {
     ]);
   });
 
-  it('does not wait for the long poll of a loop from the boot, and names it', async () => {
-    const options = { trackProviders: true, graceMs: 600_000 };
+  it('does not wait for the long poll of a loop from the boot', async () => {
+    const options = { trackProviders: true, graceMs: 600_000, lingerMs: 200 };
     const { app } = await start({ options, longPolls: true });
     app.open('poll 0');
     await app.saw('at poll 1');
     const exit = await app.stop();
     expectClean(exit);
-    expect(exit.report.unfinished.items).toEqual(['Poller.receive']);
+    expect(exit.report).not.toHaveProperty('unfinished');
   });
 
   it('names a method that overruns', async () => {
@@ -141,6 +154,78 @@ describe('trackProviders', () => {
     expect(await app.stop()).toMatchObject({ code: 0, cut: ['Mailer.send'] });
   });
 });
+
+describe('by default, a provider call', () => {
+  const options = { trackProviders: { afterHooks: true }, graceMs: 600_000 };
+
+  it('is awaited after the hooks and before the stores, and the log says how to exclude it', async () => {
+    const { app } = await start({ options, longPolls: true }, { audit: true });
+    await call(`${app.url}/mail/send`);
+    app.signal();
+    await app.waitForOutput(
+      '(Mailer.send). If they may be cut, set trackProviders: { except: [Mailer], afterHooks: true }',
+    );
+    app.open('mail');
+    const exit = await app.waitForExit();
+    expectClean(exit);
+    expectOrder(exit, ['destroy', 'past mail', 'stores']);
+    expect([exit.cut, exit.report.unfinished]).toEqual([[], undefined]);
+  });
+
+  it.each([
+    ['can never end', 'hang'],
+    ['is a loop that a hook ends', 'relay'],
+  ])('that %s does not hold the deploy', async (_what, method) => {
+    const { app } = await start({ options });
+    await call(`${app.url}/mail/${method}`);
+    const exit = await app.stop();
+    expectClean(exit);
+    expect(exit.report).not.toHaveProperty('unfinished');
+  });
+
+  it('that a hook breaks still fails the audit', async () => {
+    const { app } = await start({ options }, { audit: true });
+    await call(`${app.url}/mail/sendThroughClient`);
+    expect(await app.stop()).toMatchObject({ code: 0, cut: ['Mailer.sendThroughClient'] });
+  });
+
+  it('is a fault if it outlasts the grace', async () => {
+    const { app } = await start({ options: { ...options, graceMs: 2_000 } });
+    await call(`${app.url}/mail/send`);
+    expect(faults(await app.stop())).toMatchObject([
+      { name: 'provider methods', pending: { items: ['Mailer.send'] } },
+    ]);
+  });
+
+  it('that began more than graceMs before the signal gets lingerMs, and is listed', async () => {
+    const { app } = await start({ options: { ...options, graceMs: 1_500, lingerMs: 100 } });
+    await call(`${app.url}/mail/send`);
+    // The age itself is what is tested.
+    await sleep(2_500);
+    const exit = await app.stop();
+    expectClean(exit);
+    expect(exit.report.unfinished.items).toEqual(['Mailer.send']);
+  });
+
+  it('is not awaited by app.close()', async () => {
+    const { app } = await start({ options });
+    await call(`${app.url}/mail/send`);
+    app.signal('SIGWINCH');
+    await app.saw('closed');
+    expect(said(app)).not.toContain('past mail');
+  });
+});
+
+it.each([true, false])(
+  'the same rejections are unhandled with @Tracked() as without (stock: %s)',
+  async (stock) => {
+    const app = await fixture('rejections', { stock }, { ready: 'done' });
+    expect(said(app).filter((line) => line.startsWith('unhandled'))).toEqual([
+      'unhandled plain dropped',
+      'unhandled declared dropped',
+    ]);
+  },
+);
 
 describe("the test kit's audit", () => {
   const options = { trackProviders: false };

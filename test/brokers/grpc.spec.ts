@@ -1,5 +1,5 @@
 import { describeSource, start } from '../conformance/roles';
-import { expectClean, faults, SHORT_JOBS } from '../support/apps';
+import { expectClean, faults, SHORT_GRACE } from '../support/apps';
 import { grpc, subjectOf } from './drivers';
 
 const [OK, UNAVAILABLE] = [0, 14];
@@ -10,6 +10,7 @@ describeSource('gRPC', {
   inPlan: 'ServerGrpc handlers',
   named: /^\/shop.Orders\/One$/,
   late: 'refused',
+  stopsAfter: 'after Http',
 });
 
 /** Resolves to all that a streamed answer brought, and then its status. */
@@ -65,7 +66,7 @@ it.each([false, true])(
 );
 
 it('gRPC ends endless streams with UNAVAILABLE at the deadline, which is no fault', async () => {
-  const { app, driver } = await start('gRPC', subjectOf('grpc', grpc), { options: SHORT_JOBS });
+  const { app, driver } = await start('gRPC', subjectOf('grpc', grpc), { options: SHORT_GRACE });
   const calls = [driver.client.Download({ id: 'endless' }), driver.client.Chat()];
   const answers = calls.map(read);
   app.open('chat');
@@ -78,7 +79,7 @@ it('gRPC ends endless streams with UNAVAILABLE at the deadline, which is no faul
 });
 
 it('gRPC names a call that ignores the deadline, and nothing else', async () => {
-  const { app, driver } = await start('gRPC', subjectOf('grpc', grpc), { options: SHORT_JOBS });
+  const { app, driver } = await start('gRPC', subjectOf('grpc', grpc), { options: SHORT_GRACE });
   void driver.ask('deaf');
   await app.saw('at deaf');
   expect(faults(await app.stop())).toMatchObject([{ pending: { items: ['/shop.Orders/One'] } }]);

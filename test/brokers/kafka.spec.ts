@@ -1,5 +1,5 @@
 import { describeSource, start } from '../conformance/roles';
-import { expectClean, faults, said, SHORT_JOBS } from '../support/apps';
+import { expectClean, faults, said, SHORT_GRACE } from '../support/apps';
 import { kafka, subjectOf } from './drivers';
 import { doneBy } from './traffic';
 
@@ -47,7 +47,7 @@ it.each([true, false])(
 );
 
 it('Kafka commits the messages before one whose handler ignores the deadline', async () => {
-  const { app, fates } = await startOn([['first', 'deaf', 'third']], {}, SHORT_JOBS);
+  const { app, fates } = await startOn([['first', 'deaf', 'third']], {}, SHORT_GRACE);
   app.open('first');
   await app.saw('at deaf');
   const exit = await app.stop();

@@ -8,7 +8,13 @@ describe.each([
   ['MQTT', mqtt, 'ServerMqtt handlers'],
 ])('%s', (name, connect, inPlan) => {
   const subject = subjectOf('transport', connect, { adapter: 'express' });
-  describeSource(name, { ...subject, inPlan, named: /-request$/, late: 'refused' });
+  describeSource(name, {
+    ...subject,
+    inPlan,
+    named: /-request$/,
+    late: 'refused',
+    stopsAfter: 'after Http',
+  });
   itLosesNothingUnderTraffic(name, connect);
 
   it('is served through the delay', async () => {

@@ -1,5 +1,5 @@
 import { describeResource, describeSource, start } from '../conformance/roles';
-import { expectClean, faults, said, SHORT_JOBS } from '../support/apps';
+import { expectClean, faults, said, SHORT_GRACE } from '../support/apps';
 import { rabbitmq, subjectOf } from './drivers';
 import { doneBy, itLosesNothingUnderTraffic, stopUnderTraffic } from './traffic';
 
@@ -63,7 +63,7 @@ describe.each([
   });
 
   it('returns the message of a handler that ignores the deadline, and no other', async () => {
-    const { app, driver } = await start(name, subject, { options: SHORT_JOBS });
+    const { app, driver } = await start(name, subject, { options: SHORT_GRACE });
     const [deaf, first] = [await driver.publish('deaf'), await driver.publish('first')];
     await Promise.all([app.saw('at deaf'), app.saw('at first')]);
     app.signal();

@@ -108,6 +108,8 @@ export type SourceSubject = Subject<SourceDriver> & {
   named: RegExp;
   /** What becomes of work that is sent after the stop. Left out for a bus inside the app, which never stops. */
   late?: 'returned' | 'refused';
+  /** A hybrid app's transport stops only after the requests. */
+  stopsAfter?: 'after Http';
   /** Whether work that gives up goes back to where it came from. */
   returnsWork?: boolean;
 };
@@ -118,7 +120,7 @@ export function describeSource(name: string, subject: SourceSubject) {
     const first = await driver.send(app, 'first');
     await app.saw('at first');
     app.signal(signal);
-    await app.saw('after Intake');
+    await app.saw(subject.stopsAfter ?? 'after Intake');
     const second = subject.late && (await driver.send(app, 'second'));
     ['first', 'second'].forEach(app.open);
     const exit = await app.waitForExit();

@@ -70,16 +70,20 @@ describeSource('TCP microservice', {
   inPlan: 'ServerTCP handlers',
   named: /\.work$/,
   late: 'refused',
+  stopsAfter: 'after Http',
   async setUp({ prefix }) {
     const transport = {
       transport: Transport.TCP,
       options: { host: '127.0.0.1', port: await freePort() },
     };
-    const client = clientOf(transport);
+    // Each on a connection of its own, since one that is open is still served.
     return {
       config: { ...express, transport },
       send: (_app, id) =>
-        unlessFirst(id, answered(firstValueFrom(client.send(`${prefix}.work`, { id, PAYLOAD })))),
+        unlessFirst(
+          id,
+          answered(firstValueFrom(clientOf(transport).send(`${prefix}.work`, { id, PAYLOAD }))),
+        ),
     };
   },
 });
@@ -89,6 +93,7 @@ describeSource('Redis microservice', {
   inPlan: 'ServerRedis handlers',
   named: /\.work$/,
   late: 'refused',
+  stopsAfter: 'after Http',
   hasServer: true,
   async setUp({ prefix, through }) {
     const at = (url: string) => ({ transport: Transport.REDIS, options: redisOptions(url) });

@@ -9,7 +9,7 @@ import {
   fixture,
   FIXTURES,
   said,
-  SHORT_JOBS,
+  SHORT_GRACE,
 } from '../support/apps';
 import { defer } from '../support/cleanup';
 import { stores } from '../support/stores';
@@ -80,7 +80,7 @@ it('is the only reason for that: without the integration, the same check fails',
   expect(finishesItsJob({})).rejects.toHaveProperty('matcherResult'));
 
 it('names a job that overruns, and leaves it to be tried again', async () => {
-  const { app, jobs } = await startAtWork({ integration, options: SHORT_JOBS });
+  const { app, jobs } = await startAtWork({ integration, options: SHORT_GRACE });
   expect(faults(await app.stop())).toMatchObject([
     { name: 'PgBoss jobs', pending: { items: [expect.stringMatching(/^mail job /)] } },
   ]);

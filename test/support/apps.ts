@@ -26,8 +26,8 @@ export function itSince(name: string, least: string, title: string, test: () => 
   if (hasVersion(name, least)) it(title, test);
 }
 
-/** Running work overruns soon, and the steps after it still have all the time that they want. */
-export const SHORT_JOBS = { graceMs: 600_000, phases: { jobs: { timeoutMs: 2_500 } } };
+/** Running work overruns soon, and the steps after it have only what a real grace reserves for them. */
+export const SHORT_GRACE = { graceMs: 10_000 };
 
 export const ADAPTERS = ['express', 'fastify'];
 

@@ -23,7 +23,7 @@ export function judgeCalls({ allow }: Pick<Drill, 'allow'>, observed: Observed):
   const failure = {
     kind: 'cut-calls',
     cause: `Running calls were cut: ${list(lost)}.`,
-    fix: 'Put @Tracked() on each, or set trackProviders: true. If one may be cut, pass --allow with its name.',
+    fix: 'Put @Tracked() on each, so that it ends before the hooks, or take its class out of trackProviders.except. If one may be cut, pass --allow with its name.',
   } as const;
   return {
     failures: lost.length > 0 ? [failure] : [],

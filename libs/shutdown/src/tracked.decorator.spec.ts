@@ -97,6 +97,28 @@ describe('@Tracked()', () => {
     },
   );
 
+  it.each([
+    ['a promise', (work) => work.then()],
+    [
+      'a subclass of Promise',
+      (work) => new (class extends Promise<void> {})((resolve) => work.then(resolve)),
+    ],
+    [
+      "a library's promise, such as Bluebird's",
+      (work, isPending = true) => (
+        work.then(() => (isPending = false)),
+        { then: work.then.bind(work), isPending: () => isPending, isRejected: () => false }
+      ),
+    ],
+  ])('returns %s itself, and waits for it', async (_kind, make) => {
+    const app = await boot();
+    const waited = await isAwaited(app, (work) => {
+      const promise = make(work);
+      expect(app.get(Mailer).pass(promise)).toBe(promise);
+    });
+    expect(waited).toBe(true);
+  });
+
   it("keeps a promise's own members", async () => {
     const app = await boot();
     const cancel = () => undefined;

@@ -105,7 +105,8 @@ export class RunningWork implements Works {
   /** What was ended, or still runs, without being a fault. */
   unfinished(): string[] {
     const running = this.ledger.running(this.groupsOf('afterHooks'));
-    return [...this.ended, ...namesOf(running.filter(({ standing }) => standing !== 'cut'))];
+    const cut = namesOf(this.cut);
+    return [...this.ended, ...namesOf(running).filter((name) => !cut.includes(name))];
   }
 
   /** All that can go back to where it came from. */
@@ -187,6 +188,11 @@ export class RunningWork implements Works {
       );
       cancelAdvice?.();
       const isFinal = place.priority > Phase.Services || this.isCapped(place);
+      // Calls beside other work that is cut are likely its own, and no second fault.
+      if (isFinal && !isInTime)
+        this.calls.mayBeEndless ||= this.settling
+          .work(unclaimed())
+          .some(({ group }) => group !== this.calls);
       for (const group of unclaimed()) {
         const entry = {
           name: this.firstWaits.get(group)?.name ?? name,
@@ -254,7 +260,10 @@ export class RunningWork implements Works {
       this.overdue.set(group, entry);
     if (this.overdue.has(group) && left !== 'cut') return false;
 
-    const failed = group.failed.splice(0).filter((hold) => this.ledger.classOf(hold) === 'work');
+    // A provider's call may fail inside work that handles the error, and is judged itself.
+    const failed = group.failed
+      .splice(0)
+      .filter((hold) => group !== this.calls && this.ledger.classOf(hold) === 'work');
     const pending = namesOf([...failed, ...running]);
     if (pending.length > 0) this.record(group, entry, { pending });
     return pending.length === 0;

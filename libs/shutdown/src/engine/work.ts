@@ -6,6 +6,8 @@ export interface Unit {
   readonly name: string;
   /** Whether all holds of this object are one piece of work, and not one piece each. */
   readonly hasParts?: boolean;
+  /** Whether its name is shown only if its group has no better one. */
+  readonly isVague?: boolean;
   /** True while it is not work, although it is held. */
   readonly isIgnored?: boolean;
   /** Returns the work to where it came from, when the process ends with it still running. */
@@ -57,7 +59,11 @@ export class Hold implements Link<Hold> {
 /** One name for each piece of work among these holds. */
 export function namesOf(holds: Iterable<Hold>): string[] {
   const pieces = new Map<object, string>();
-  for (const hold of holds) pieces.set(hold.unit.hasParts ? hold.unit : hold, hold.unit.name);
+  const all = [...holds];
+  const named = new Set(all.flatMap(({ unit, group }) => (unit.isVague ? [] : group)));
+  for (const hold of all)
+    if (!hold.unit.isVague || !named.has(hold.group))
+      pieces.set(hold.unit.hasParts ? hold.unit : hold, hold.unit.name);
   return [...pieces.values()];
 }
 

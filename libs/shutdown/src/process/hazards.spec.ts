@@ -8,7 +8,8 @@ it.each([
   ['() => sdk.shutdown().finally(() => process.exit(0))', true],
   ['() => server.close(() => process.exit())', true],
   ["() => gracefulShutdown('SIGTERM')", true],
-  ['(signal) => process.kill(process.pid, signal)', true],
+  ['(signal) => process.kill(process.pid, signal)', false],
+  ["() => process.kill(process.pid, 'SIGKILL')", true],
   ['function exit() {}.bind(null)', true],
   ['() => sdk.shutdown()', false],
   ['function shutdown() { pool.end(); }', false],
@@ -24,7 +25,12 @@ it.each([
 });
 
 it.each([
-  [{ K_SERVICE: 'api' }, {}, /Cloud Run .* 10000 ms .* 27000 ms .* Set graceMs to 8500/],
+  [{ K_SERVICE: 'api' }, {}, /^$/],
+  [
+    { K_SERVICE: 'api' },
+    { graceMs: 25_000 },
+    /Cloud Run .* 10000 ms .* 26000 ms .* Set graceMs to 8500/,
+  ],
   [{ CLOUD_RUN_JOB: 'import' }, { graceMs: Infinity }, /Cloud Run .* any time/],
   [{ pm_id: '0' }, {}, /pm2 .* 1600 ms .* Set kill_timeout to 28000/],
   [{ pm_id: '0', kill_timeout: '5000' }, {}, /pm2 .* 5000 ms/],
@@ -33,5 +39,5 @@ it.each([
   [{ pm_id: '0', kill_timeout: '28000' }, {}, /^$/],
   [{}, { graceMs: Infinity }, /^$/],
 ])('the window of %j with %j', (env, options, warning) => {
-  expect(shortWindow(resolveSettings(options, {}), env) ?? '').toMatch(warning);
+  expect(shortWindow(resolveSettings(options, env), env) ?? '').toMatch(warning);
 });

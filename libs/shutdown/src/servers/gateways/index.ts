@@ -56,7 +56,7 @@ class DrainedGateways {
       const tracked = handlers.map((handler) => ({
         ...handler,
         callback: (...args: unknown[]): unknown => {
-          unit = { name: `event ${String(handler.message)}`, hasParts: true };
+          unit = { name: `event ${String(handler.message)}`, hasParts: true, isVague: true };
           if (!connection.isHeard) return this.core.work.listUnfinished(unit.name);
           const result: unknown = handler.callback(...args);
           if (this.servers.size === 0 || !isThenable(result)) return result;

@@ -16,6 +16,10 @@ export class Sessions {
 
   constructor(private readonly core: Core) {}
 
+  get size(): number {
+    return this.open.size;
+  }
+
   add(session: ServerHttp2Session): void {
     const state = { isLarge: false, answeredAt: 0 };
     this.open.set(session, state);

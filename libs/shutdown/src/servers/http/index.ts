@@ -159,7 +159,8 @@ class DrainedHttp {
     core.work.awaitIn('lastAnswers', work, { name: 'HTTP requests', quiet: true });
     core.add('disconnect', {
       name: 'HTTP connections',
-      needsMs: () => (listeners.some(({ isConnected }) => isConnected) ? GOODBYE_MS : 0),
+      needsMs: () =>
+        streams.size > 0 || listeners.some(({ sessions }) => sessions.size > 0) ? GOODBYE_MS : 0,
       timesItself: true,
       pending: () => listeners.flatMap(({ sessions }) => sessions.pending()),
       run: async ({ budgetMs }) => {
@@ -225,7 +226,7 @@ class DrainedHttp {
     if (this.isForced && running > 0)
       log.warn(`forceCloseConnections cuts ${running} running request(s)`);
     // While the streams were ending, an open connection may have brought one more request.
-    await this.core.wait(this.core.work.settle(this.work), {
+    await this.core.wait(() => this.core.work.pending(this.work).length === 0, {
       ms: FLUSH_MS,
       name: 'A last HTTP request',
     });

@@ -41,10 +41,6 @@ export class Listener {
     patches.listen(server, 'session', (session: ServerHttp2Session) => this.sessions.add(session));
   }
 
-  get isConnected(): boolean {
-    return this.sockets.size > 0;
-  }
-
   /** Resolves when the connections that are open now have closed. */
   disconnected(): Promise<unknown> {
     return Promise.all(

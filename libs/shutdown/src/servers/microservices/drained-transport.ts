@@ -153,15 +153,20 @@ export class DrainedTransport {
         await settled();
       },
     });
-    core.work.awaitIn('lastAnswers', work, {
-      name: `${label} handlers`,
-      quiet: true,
-      run: (settled) => {
-        policy.dropRequests?.();
-        this.stage = 'events only';
-        return settled();
-      },
-    });
+    for (const [slot, of] of [
+      ['socketWork', 'busy'],
+      ['lastAnswers', 'all'],
+    ] as const) {
+      core.work.awaitIn(slot, work, {
+        name: `${label} handlers`,
+        quiet: true,
+        run: (settled) => {
+          policy.dropRequests?.(of);
+          if (of === 'all') this.stage = 'events only';
+          return settled();
+        },
+      });
+    }
     core.add('disconnect', {
       name: `${label} close`,
       timeoutMs: policy.closeCapMs ?? FLUSH_MS,

@@ -18,6 +18,8 @@ class Request {
 export const tcpPolicy: MakePolicy = ({ deserializer }, { core }) => {
   const { clock, wait, work } = core;
   const connections = new Map<Socket, WorkGroup>();
+  /** Those that were never idle, and so would never end. */
+  const unheard = new WeakSet<Socket>();
   let state: 'open' | 'leaving' | 'closing' = 'open';
 
   const mark = (packet: unknown): unknown => {
@@ -54,14 +56,17 @@ export const tcpPolicy: MakePolicy = ({ deserializer }, { core }) => {
     eventsNeedNoConnection: true,
     keepsComing: () => true,
     stop: () => (state = 'leaving'),
-    dropRequests: () => (state = 'closing'),
+    dropRequests(of) {
+      if (of === 'all') state = 'closing';
+      connections.forEach((handlers, socket) => handlers.holds.size > 0 && unheard.add(socket));
+    },
 
     async around(args, unit, handle) {
       const { socket } = (args.at(-1) as { getSocketRef(): { socket: Socket } }).getSocketRef();
       const handlers = handlersOf(socket);
       if (args[0] instanceof Request) {
         // It could get no answer. Its sender hears that the connection closed, and may try again.
-        if (state === 'closing' || socket.writableEnded)
+        if (state === 'closing' || unheard.has(socket) || socket.writableEnded)
           return (work.listUnfinished(unit.name), NEVER);
         args[0] = args[0].data;
       }

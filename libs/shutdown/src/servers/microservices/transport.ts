@@ -16,8 +16,8 @@ export interface TransportPolicy {
   readonly eventsNeedNoConnection?: boolean;
   /** Whether messages go on coming after the stop, until it closes. */
   keepsComing?(): boolean;
-  /** Lets no more requests reach a handler. All that does after this is an event, whichever decorator it has. */
-  dropRequests?(): void;
+  /** Lets no more requests of these connections reach a handler. What still does is an event, whichever decorator it has. */
+  dropRequests?(of: 'busy' | 'all'): void;
   /** Stops new messages, where it can do so and still reply. Resolves when no more can come. */
   stop?(): unknown;
   /** Is around the handling of each message. It may change the handler's arguments. */

@@ -1,8 +1,9 @@
-// Never worse than stock Nest. Each situation runs with and without the module, and says of each
+// Restarts and closes that need a supervisor or a main.ts of their own, and so are no trait of the
+// twin test. Each situation runs with and without the module, and says of each
 // thing that a user could want whether it came true.
 import { freePort } from '../scripts/free-port.js';
 import { ADAPTERS, fixture, IN_ECOSYSTEM, said } from './support/apps';
-import { call, eventStream, keepAlive, open, traffic } from './support/http';
+import { call, keepAlive, open, traffic } from './support/http';
 import { pm2 } from './support/pm2';
 import { nestWatch } from './support/watch';
 
@@ -17,20 +18,6 @@ const succeeds = (promise: Promise<unknown>) =>
     () => false,
   );
 const onlyOk = (outcomes: Set<string>) => [...outcomes].join() === '200';
-
-const streamedAnswer =
-  (adapter: string, method: string, path: string): Situation =>
-  async (config) => {
-    const app = await fixture('http', { ...config, adapter });
-    const { whole } = await eventStream(`${app.url}/${path}`, {
-      method,
-      headers: { accept: 'text/event-stream' },
-    });
-    app.signal();
-    await app.saw(config.stock ? 'destroy' : 'after Intake');
-    app.open('answer');
-    return { 'it arrives whole': (await whole.catch(() => [])).includes('last') };
-  };
 
 const clusterRestart =
   (adapter: string, isKeptAlive: boolean): Situation =>
@@ -99,8 +86,6 @@ const SITUATIONS: Record<string, Situation> = {
   ...Object.fromEntries(
     ADAPTERS.flatMap((adapter) =>
       Object.entries({
-        'a chat reply to a POST with @Sse': streamedAnswer(adapter, 'POST', 'chat'),
-        'a finite GET stream': streamedAnswer(adapter, 'GET', 'finite'),
         'a cluster worker restarts under fresh clients': clusterRestart(adapter, false),
         'a cluster worker restarts under keep-alive clients': clusterRestart(adapter, true),
         'app.close() with forceCloseConnections and a long poll': forcedClose({

@@ -1,0 +1,130 @@
+import { FakeClock } from '../../../../test/support/fake-clock';
+import { Ledger } from './ledger';
+import { Settling } from './settling';
+import { createWait } from './wait';
+import { namesOf, type WorkGroup } from './work';
+
+const LINGER_MS = 500;
+
+function setUp() {
+  const clock = new FakeClock();
+  const ledger = new Ledger(clock);
+  const collect = jest.fn();
+  const settling = Object.assign(new Settling(ledger, clock, collect), { lingerMs: LINGER_MS });
+  /** Runs the pieces one after another, each for that long. */
+  async function chain(group: WorkGroup, names: string[], ms: number) {
+    for (const name of names) {
+      const hold = Object.assign(group.hold({ name }), { subject: clock });
+      await clock.sleep(ms);
+      hold.release();
+    }
+  }
+  const settle = () => clock.run(settling.settle(ledger.groups));
+  return {
+    clock,
+    ledger,
+    settling,
+    collect,
+    chain,
+    settle,
+    running: () => namesOf(ledger.running()),
+  };
+}
+
+const times = (count: number, name: string) => Array<string>(count).fill(name);
+
+describe('work', () => {
+  it('gets all the time, however long its chain is', async () => {
+    const { ledger, chain, settle } = setUp();
+    void chain(ledger.addGroup(), times(40, 'mail'), 50);
+    expect(await settle()).toBe(2_000);
+  });
+
+  it('includes a chain of listeners with different names', async () => {
+    const { ledger, chain, settle } = setUp();
+    void chain(ledger.addGroup({ mayRecur: true }), ['a', 'b', 'c'], 2 * LINGER_MS);
+    expect(await settle()).toBe(6 * LINGER_MS);
+  });
+
+  it('includes the last of the listeners that a job kept calling', async () => {
+    const { ledger, chain, settle } = setUp();
+    void chain(ledger.addGroup(), ['job'], 2_500);
+    void chain(ledger.addGroup({ mayRecur: true }), times(3, 'progress'), 1_200);
+    expect(await settle()).toBe(3_600);
+  });
+
+  it('is awaited only once from a source that cannot be stopped', async () => {
+    const { ledger, chain, settle } = setUp();
+    void chain(Object.assign(ledger.addGroup(), { isOpen: true }), times(1_000, 'message'), 50);
+    expect(await settle()).toBe(50);
+  });
+
+  it('is not awaited again once it is cut', async () => {
+    const { ledger, settle } = setUp();
+    const group = ledger.addGroup();
+    group.hold({ name: 'stuck' });
+    group.cut();
+    expect(await settle()).toBe(0);
+  });
+
+  it('counts as failed only after the deadline', () => {
+    const group = setUp().ledger.addGroup();
+    const [early, late, done] = ['early', 'late', 'done'].map((name) => group.hold({ name }));
+    early.release(true);
+    group.giveUp();
+    late.release(true);
+    done.release();
+    expect(namesOf(group.failed)).toEqual(['late']);
+  });
+});
+
+describe('what may be endless', () => {
+  it('is a name that keeps coming back, which gets lingerMs and does not wait twice', async () => {
+    const { ledger, chain, settle, running } = setUp();
+    void chain(ledger.addGroup({ mayRecur: true }), times(1_000, 'poll'), 30);
+    expect([await settle(), await settle(), running()]).toEqual([
+      30 + LINGER_MS,
+      30 + LINGER_MS,
+      ['poll'],
+    ]);
+  });
+
+  it('is a handler that began long before the signal', async () => {
+    const { clock, ledger, chain, settle } = setUp();
+    void chain(ledger.addGroup({ mayDie: true, mayAge: true }), ['GET /poll'], 60_000);
+    await clock.run(clock.sleep(10_000));
+    ledger.oldBefore = 5_000;
+    expect(await settle()).toBe(10_000 + LINGER_MS);
+  });
+
+  it('waits together with all else that may be', async () => {
+    const { clock, ledger, settling } = setUp();
+    const groups = ['stream', 'fetch'].map((name) => {
+      const group = Object.assign(ledger.addGroup(), { mayBeEndless: true });
+      group.hold({ name });
+      return group;
+    });
+    for (const group of groups) expect(await clock.run(settling.settle([group]))).toBe(LINGER_MS);
+  });
+});
+
+it('collects once, when a second has passed with nothing to wait for but what may be dead', async () => {
+  const { clock, ledger, chain, settle, collect } = setUp();
+  collect.mockImplementation(() => clock.time);
+  void chain(ledger.addGroup(), ['job'], 2_000);
+  void chain(ledger.addGroup({ mayDie: true }), ['GET /report'], 5_000);
+  expect(await settle()).toBe(5_000);
+  expect(collect.mock.results.map(({ value }) => value)).toEqual([2_000]);
+});
+
+it('a wait that runs out records its name, unless it is silent', async () => {
+  const [clock, record] = [new FakeClock(), jest.fn()];
+  const wait = createWait(clock, record);
+  const waits = Promise.all([
+    wait(() => clock.time >= 50, { ms: 100, name: 'in time' }),
+    wait(clock.sleep(200), { ms: 100, name: 'late' }),
+    wait(() => false, { ms: 100, silent: true }),
+  ]);
+  await clock.run(waits);
+  expect([await waits, record.mock.calls]).toEqual([[true, false, false], [['late', 100]]]);
+});

@@ -1,0 +1,165 @@
+// The outside of the twin test's traits. test/fixtures/twin.ts has the app side of those that need one.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { buffer } from 'node:stream/consumers';
+import { ClientProxyFactory, Transport } from '@nestjs/microservices';
+import { firstValueFrom } from 'rxjs';
+import { said, type Fixture } from '../support/apps';
+import { defer } from '../support/cleanup';
+import { call, eventStream, keepAlive, open } from '../support/http';
+import { connected } from '../support/sockets';
+import { redis, type stores } from '../support/stores';
+
+export interface World {
+  app: Fixture;
+  scratch: Awaited<ReturnType<typeof stores>>;
+  ports: { tcpPort: number; adminPort: number };
+  /** Resolves just after the signal has been sent. */
+  stopping: Promise<void>;
+}
+
+/** Sets its work going. What that resolves to is called after the exit, and lists what was delivered or stored. */
+export type Trait = (world: World) => Promise<() => Promise<unknown[]> | unknown[]>;
+
+/** Starts listening at once, so that a failure is not unhandled. */
+function outcome(result: Promise<unknown>) {
+  const settled = result.then(
+    (value) => [value].flat(),
+    () => [],
+  );
+  // The app is gone by then, so what has not come never will.
+  return () => Promise.race([settled, sleep(200, [])]);
+}
+
+const answerOf = (url: string, options = {}) =>
+  call(url, options).then(({ status, body }) => (status < 300 ? body : []));
+const says =
+  (line: string) =>
+  async ({ app }: World) =>
+  () =>
+    said(app).filter((one) => one === line);
+const leavesBehind =
+  (path: string, name: string): Trait =>
+  async (world) => {
+    await call(`${world.app.url}/${path}`);
+    await world.app.saw(`began ${name}`);
+    return says(`sent ${name}`)(world);
+  };
+
+async function runningRequest(app: Fixture, name: string, url = app.url) {
+  const answer = outcome(answerOf(`${url}/${name}`));
+  await app.saw(`began ${name}`);
+  return answer;
+}
+
+export const TRAITS: Record<string, Trait> = {
+  request: ({ app }) => runningRequest(app, 'request'),
+
+  async 'request whose client has left'(world) {
+    const { request } = open(`${world.app.url}/left`);
+    request.end();
+    await world.app.saw('began left');
+    request.destroy();
+    return says('saved left')(world);
+  },
+
+  async download({ app, stopping }) {
+    const { request, response } = open(`${app.url}/download`);
+    request.end();
+    const message = await response;
+    return outcome(
+      stopping
+        .then(() => buffer(message.on('error', () => undefined)))
+        .then(({ length }) => length),
+    );
+  },
+
+  async 'streamed answer'({ app }) {
+    const answer = outcome(answerOf(`${app.url}/answer`, { method: 'POST' }));
+    await app.saw('began answer');
+    return answer;
+  },
+
+  'finite event stream': async ({ app }) => (await eventStream(`${app.url}/finite`)).events,
+
+  'event stream that a hook ends': async ({ app }) => (await eventStream(`${app.url}/feed`)).events,
+
+  async 'socket handler'({ app }) {
+    const acks = [];
+    for (const transport of ['websocket', 'polling']) {
+      const client = await connected(app.url, { transports: [transport], reconnection: false });
+      client.emit('ask', transport, (answer) => acks.push(answer));
+      await app.saw(`began ${transport}`);
+    }
+    return () => acks;
+  },
+
+  async "gateway's goodbye"({ app }) {
+    const heard = [];
+    (await connected(app.url, { transports: ['websocket'], reconnection: false })).on(
+      'goodbye',
+      () => heard.push('goodbye'),
+    );
+    return () => heard;
+  },
+
+  'hook that sleeps': says('slept'),
+
+  'hooks that write to Redis':
+    async ({ scratch }) =>
+    () =>
+      redis().smembers(`${scratch.name}:hooks`),
+
+  async 'hooks that write to PostgreSQL'({ scratch }) {
+    await scratch.sql('CREATE TABLE rows (value text)');
+    return async () => (await scratch.sql('SELECT value FROM rows')).map(({ value }) => value);
+  },
+
+  async 'hook that publishes'({ scratch }) {
+    const [heard, subscriber] = [[], redis()];
+    await subscriber.on('message', () => heard.push('left')).subscribe(`${scratch.name}.left`);
+    return () => subscriber.ping().then(() => heard);
+  },
+
+  async 'own TCP service'({ app, scratch, ports }) {
+    const client = ClientProxyFactory.create({
+      transport: Transport.TCP,
+      options: { host: '127.0.0.1', port: ports.tcpPort },
+    });
+    defer(() => client.close());
+    const message = outcome(firstValueFrom(client.send(`${scratch.name}.tcp.slow`, 0)));
+    await app.saw('began tcp message');
+    const request = await runningRequest(app, 'tcp');
+    return async () => [...(await message()), ...(await request())];
+  },
+
+  'call that nothing awaits': leavesBehind('mail', 'mail'),
+  'event listener': leavesBehind('order', 'receipt'),
+  'timer that a hook starts': says('debounced'),
+  'flush at beforeExit': says('flushed at beforeExit'),
+  'signal listener': says('flushed by the listener'),
+  'listener that closes the app': says('flushed after the close'),
+  'second app': ({ app, ports }) =>
+    runningRequest(app, 'admin', `http://127.0.0.1:${ports.adminPort}`),
+
+  /** Such a proxy sends a request that met no server to another instance, and passes any answer on. */
+  async 'retrying proxy'({ app, stopping }) {
+    const agent = keepAlive();
+    await call(`${app.url}/hello`, { agent });
+    const late = (options: object) =>
+      stopping
+        .then(() => sleep(60))
+        .then(() => answerOf(`${app.url}/hello`, options).catch(() => 'hello'));
+    return outcome(
+      Promise.all([late({ agent }), late({})]).then((answers) =>
+        answers.flat().map((one, index) => `${one} ${index}`),
+      ),
+    );
+  },
+
+  /** A balancer that does not retry goes on sending while Terminus sleeps. */
+  Terminus: async ({ app, stopping }) =>
+    outcome(stopping.then(() => sleep(300)).then(() => answerOf(`${app.url}/hello`))),
+};
+
+/** These change how the app is run. */
+export const SURROUNDINGS = ['Fastify', 'PID 1', 'app.close()'];
