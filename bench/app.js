@@ -1,6 +1,7 @@
 // A minimal app, stock or with ShutdownModule. Decorators are applied by hand, as this is plain JS.
 import 'reflect-metadata';
-import { Controller, Get, Module } from '@nestjs/common';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Controller, Get, Module, Res } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 
 const config = JSON.parse(process.argv[2]);
@@ -20,6 +21,23 @@ class Hello {
     done++;
     return 'hello';
   }
+}
+if (config.callsInRoute) {
+  let provider;
+  Hello.prototype.get = async () => {
+    provider ??= app.get('provider 0');
+    for (let call = 0; call < config.callsInRoute; call++) await provider.work();
+    done++;
+    return 'hello';
+  };
+}
+if (config.abandons) {
+  // Every third request is answered by hand, and its handler never settles.
+  Hello.prototype.get = (response) => {
+    response.send('hello');
+    return ++done % 3 === 0 ? new Promise(() => undefined) : undefined;
+  };
+  Res()(Hello.prototype, 'get', 0);
 }
 Get()(Hello.prototype, 'get', Object.getOwnPropertyDescriptor(Hello.prototype, 'get'));
 Controller()(Hello);
@@ -80,7 +98,9 @@ async function nanosecondsPerCall(provider, count = 1_000_000) {
 let asked = 0;
 process.on('SIGWINCH', async () => {
   const callNs = config.timesCalls && (await nanosecondsPerCall(app.get('provider 0')));
-  if (config.collect) globalThis.gc();
+  // What a collection has found dead is let go a turn later.
+  for (let round = 0; config.collect && round < 3; round++)
+    await sleep(300).then(() => globalThis.gc());
   const { user, system } = process.cpuUsage();
   console.log(
     'answer',

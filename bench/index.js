@@ -1,10 +1,11 @@
 // Runs the benchmarks named as arguments, or all, and prints rows for docs/benchmarks.md.
+import { spawnSync } from 'node:child_process';
 import { brokers, messages } from './brokers.js';
 import { chaos } from './chaos/index.js';
 import { drill, reactions } from './reactions.js';
 import { rollingDeploy } from './rolling-deploy.js';
-import { boot, calls, growth, memory, resumable, sockets } from './scale.js';
-import { throughput } from './throughput.js';
+import { abandoned, boot, calls, growth, memory, resumable, sockets } from './scale.js';
+import { providerRoute, throughput } from './throughput.js';
 
 const RESTARTS = 20;
 /** One with no delay or readiness route of its own gets the same notice from the platform. */
@@ -39,11 +40,19 @@ async function rolling(adapter) {
   }
 }
 
+function twin() {
+  const env = { TWIN_SEEDS: '1-300', ...process.env };
+  if (spawnSync('jest', ['test/twin'], { env, stdio: 'inherit' }).status !== 0)
+    process.exitCode = 1;
+}
+
 const BENCHMARKS = {
   rolling: () => rolling('express'),
   'rolling-fastify': () => rolling('fastify'),
   ...{ brokers, chaos, throughput, messages, calls, boot, growth },
-  ...{ sockets, memory, resumable, reactions, drill },
+  twin,
+  'provider-route': providerRoute,
+  ...{ sockets, memory, abandoned, resumable, reactions, drill },
 };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
 const unknown = chosen.find((name) => !(name in BENCHMARKS));

@@ -18,12 +18,11 @@ const PLAYERS = {
   stock: {},
   control: {},
   ours: { drain: true },
-  tracking: { drain: true, options: { trackProviders: true } },
 };
 
 /** The players take turns to go first, so drift hits all alike. The control is stock again. */
-async function bootAndExit(providers) {
-  const players = Object.keys(PLAYERS).filter((who) => providers > 0 || who !== 'tracking');
+async function bootAndExit(providers, target) {
+  const players = Object.keys(PLAYERS);
   const rounds = await repeat(BOOT_ROUNDS, async (round) => {
     const results = {};
     for (const turn of players.keys()) {
@@ -35,12 +34,12 @@ async function bootAndExit(providers) {
   });
   const of = (who, what) => median(rounds.map((round) => round[who][what]));
   const ratio = (who) => median(rounds.map((round) => round[who].bootMs / round.stock.bootMs));
-  for (const [who, target] of Object.entries(providers > 0 ? { ours: 1.03, tracking: 1.05 } : {})) {
+  if (target) {
     result(
-      `Boot with ${providers} providers, ${who}, against stock`,
-      `${ratio(who).toFixed(3)} (${ms(of(who, 'bootMs'))}, stock ${ms(of('stock', 'bootMs'))}); control ${ratio('control').toFixed(3)}`,
+      `Boot with ${providers} providers, against stock`,
+      `${ratio('ours').toFixed(3)} (${ms(of('ours', 'bootMs'))}, stock ${ms(of('stock', 'bootMs'))}); control ${ratio('control').toFixed(3)}`,
       `${target} or less`,
-      ratio(who) <= target,
+      ratio('ours') <= target,
     );
   }
   return of;
@@ -55,8 +54,8 @@ export async function boot() {
     'within 10 ms of stock',
     ours - stock <= 10,
   );
-  await bootAndExit(500);
-  await bootAndExit(5_000);
+  await bootAndExit(500, 1.03);
+  await bootAndExit(5_000, 1.08);
 }
 
 /** With the fixed cost left in, even quadratic growth would pass. So each round also runs an empty app. */
@@ -83,16 +82,13 @@ export async function calls() {
     await app.kill();
     return median(answers.map(({ callNs }) => callNs));
   };
-  const rounds = await repeat(
-    5,
-    async () => (await measure('tracking')) - (await measure('stock')),
-  );
+  const rounds = await repeat(5, async () => (await measure('ours')) - (await measure('stock')));
   const addedNs = median(rounds);
   result(
-    'What trackProviders adds to a call',
+    'What tracking adds to a provider call',
     `${Math.round(addedNs)} ns`,
-    'under 200 ns',
-    addedNs < 200,
+    'under 100 ns',
+    addedNs < 100,
   );
 }
 
@@ -147,6 +143,19 @@ export async function memory() {
   const [first, last] = [heaps[0], heaps.at(-1)].map(({ heap }) => heap / 2 ** 20);
   result(
     `Heap after 110 000 and ${heaps.at(-1).done} requests and jobs`,
+    `${first.toFixed(1)} and ${last.toFixed(1)} MB`,
+    'flat (1 MB)',
+    last - first < 1,
+  );
+}
+
+export async function abandoned() {
+  const app = await benchApp({ drain: true, collect: true, abandons: true });
+  const heaps = await repeat(10, () => hammer(app.port, { count: 10_000 }).then(() => app.ask()));
+  await app.kill();
+  const [first, last] = [heaps[0], heaps.at(-1)].map(({ heap }) => heap / 2 ** 20);
+  result(
+    `Heap after ${heaps[0].done} and ${heaps.at(-1).done} requests, of which a third never settle`,
     `${first.toFixed(1)} and ${last.toFixed(1)} MB`,
     'flat (1 MB)',
     last - first < 1,

@@ -24,8 +24,8 @@ export async function ratio(configs, work) {
   return second / first;
 }
 
-const requests = (adapter) => (drain) =>
-  ratio([{ adapter }, { adapter, drain }], (apps, forMs) =>
+const requests = (config) => (drain) =>
+  ratio([config, { ...config, drain }], (apps, forMs) =>
     Promise.all(apps.map(({ port }) => hammer(port, { forMs }))),
   );
 
@@ -61,7 +61,12 @@ export async function compare(name, measure, target) {
 }
 
 export async function throughput() {
-  await compare('Express requests', requests('express'), 0.98);
-  await compare('Fastify requests', requests('fastify'), 0.98);
+  await compare('Express requests', requests({ adapter: 'express' }), 0.98);
+  await compare('Fastify requests', requests({ adapter: 'fastify' }), 0.98);
   await compare('No-op jobs', jobs, 0.98);
+}
+
+export function providerRoute() {
+  const config = { adapter: 'express', providers: 1, callsInRoute: 10 };
+  return compare('Requests with ten provider calls', requests(config), 0.98);
 }

@@ -9,7 +9,8 @@ const __dirname = import.meta.dirname, __filename = import.meta.filename;`;
 /** Nest loads these only on demand, and they are not installed. */
 const ABSENT =
   'class-validator class-transformer @fastify/static @fastify/view @fastify/multipart @grpc/* ' +
-  'kafkajs mqtt nats @nats-io/* amqp* pg-native expo-sqlite';
+  'kafkajs mqtt nats @nats-io/* amqp* pg-native expo-sqlite ' +
+  '@mikro-orm/* @nestjs/mongoose @nestjs/sequelize @nestjs/axios';
 
 /**
  * Bundles compiled fixtures with the packages that they import.
