@@ -13,13 +13,13 @@ async function hangUp(app: Fixture, path: string) {
 }
 
 describe.each(ADAPTERS)('on %s', (adapter) => {
-  const start = (options: object = FOR_GOOD) =>
-    fixture('lifetimes', { adapter, options }, { env: { NODE_OPTIONS: '--expose-gc' } });
+  const start = (options: object = FOR_GOOD, config = {}) =>
+    fixture('lifetimes', { adapter, options, ...config }, { env: { NODE_OPTIONS: '--expose-gc' } });
 
   it.each(['SIGTERM', 'SIGWINCH'])(
     'a request is over when its guard has answered by itself (%s)',
     async (signal) => {
-      const app = await start();
+      const app = await start(FOR_GOOD, { keepsGuard: true });
       expect(await call(`${app.url}/login`)).toMatchObject({ status: 302 });
       expect(await call(`${app.url}/in-flight`)).toMatchObject({ body: '0' });
       expectClean(await app.stop({ signal }));

@@ -20,6 +20,7 @@ export class ShutdownRun implements Run {
   expectsErrors = false;
   private cancelProgress?: () => void;
   private progress: 'steps' | 'closing' | 'reported' | 'summarized' = 'steps';
+  private durationMs = 0;
   private unfinished: string[] = [];
   private stillOpen: ShutdownReport['stillOpen'];
 
@@ -106,12 +107,15 @@ export class ShutdownRun implements Run {
   report(): ShutdownReport {
     const { results, servers, work, elapsedMs } = this.app;
     if (this.progress === 'closing') this.unfinished = work.unfinished();
+    // The wait for the event loop is not part of it.
+    if (this.progress === 'steps' || this.progress === 'closing')
+      this.durationMs = Math.round(elapsedMs);
     const unfinished = describePending(this.unfinished);
     const report: ShutdownReport = {
       version: 1,
       ok: results.isOk,
       reason: redact(this.reason),
-      durationMs: Math.round(elapsedMs),
+      durationMs: this.durationMs,
       phases: results.byPhase,
       ...(unfinished && { unfinished }),
       ...(this.stillOpen && { stillOpen: this.stillOpen }),

@@ -42,6 +42,10 @@ class Wrapper implements ProxyHandler<AnyFunction> {
     return Reflect.get(this.current(original), property);
   }
 
+  getPrototypeOf(original: AnyFunction): object | null {
+    return Reflect.getPrototypeOf(this.current(original));
+  }
+
   has(original: AnyFunction, property: PropertyKey): boolean {
     const method = this.current(original);
     return property === GIVES_FRESH

@@ -67,6 +67,7 @@ class DrainedGateways {
       }));
       // An adapter passes each callback's result straight to this.
       return bind(client, tracked, (result) => {
+        if (this.servers.size === 0) return transform(result);
         const event = unit;
         return whileSubscribed(transform(result), () => {
           const holds = [connection.replies.hold(event), this.work.hold(event)];
