@@ -47,6 +47,7 @@ describe('a pg pool', () => {
       const { app, sql } = await setUp({
         holds: "BEGIN; INSERT INTO rows VALUES ('half')",
         olderPg,
+        options: { graceMs: 4_000 },
       });
       expect(faults(await app.stop())).toMatchObject([
         { name: 'pg Database.pool', pending: { items: ['an open transaction'] } },

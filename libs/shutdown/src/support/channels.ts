@@ -12,12 +12,12 @@ const subscribeWeakly = runInThisContext(`(channel, listener) => {
   const ref = new WeakRef(listener);
   const forward = (message) => ref.deref()?.(message);
   channel.subscribe(forward);
-  return forward;
-}`) as (source: object, listener: Listener) => (message: unknown) => void;
+  return () => channel.unsubscribe(forward);
+}`) as (source: object, listener: Listener) => (listener: Listener) => void;
 
 /** Listens to one of Node's diagnostics channels, for as long as the returned function is kept and not called. */
 export function onChannel<T>(name: string, listener: (message: T) => void): () => void {
-  const source = channel(name);
-  const subscription = { listener, forward: subscribeWeakly(source, listener) };
-  return () => void source.unsubscribe(subscription.forward);
+  const unsubscribe = subscribeWeakly(channel(name), listener);
+  // The argument is what keeps the listener alive. A bundler would drop a reference that nothing reads.
+  return () => unsubscribe(listener);
 }
