@@ -153,6 +153,7 @@ describe('the runner', () => {
       priority,
       turn: name === 'Cluster' ? APP : BUILT_IN,
       takesMs: takesMs[name] ?? 0,
+      isWait: ['Http', 'Jobs', 'Sockets'].includes(name),
     }));
 
   it('reserves for a later step what it needs, and nothing for one with nothing to do', async () => {
@@ -244,9 +245,7 @@ describe('the runner', () => {
       fc.asyncProperty(specs, fc.integer({ min: 200, max: 200_000 }), async (others, graceMs) => {
         let deadlineMs: number;
         const timing = { graceMs, delayMs: 0, phaseTimeouts: {} };
-        const waits = builtIn({ Http: Infinity, Jobs: Infinity, Sockets: Infinity })
-          .slice(1, 4)
-          .map((wait) => ({ ...wait, isWait: true }));
+        const waits = builtIn({ Http: Infinity, Jobs: Infinity, Sockets: Infinity }).slice(1, 4);
         const { started } = await simulate(
           [...waits, ...others],
           timing,

@@ -10,14 +10,15 @@ export const INIT_HOOKS = ['onModuleInit', 'onApplicationBootstrap'];
 export const LIFECYCLE_HOOKS = [...INIT_HOOKS, ...SHUTDOWN_HOOKS];
 
 /**
- * A decorator that replaces a method hides that it was `async`. But what it leaves shows that it was
- * not written in the class: a method has its own name and no `prototype`.
+ * A decorator that replaces a method hides that it was `async`. But it shows that it has been there:
+ * a method as written has its own name and no `prototype`. One that a library has assigned to a
+ * prototype looks replaced too, and differs in being enumerable.
  */
-function mayBeAsync(method: object, key: string, owner: object): boolean {
+function mayBeAsync(key: string, { value, enumerable }: PropertyDescriptor): boolean {
+  if (typeof value !== 'function') return false;
+  const method = value as () => unknown;
   if (Reflect.get(method, Symbol.toStringTag) === 'AsyncFunction') return true;
-  if (!Object.hasOwn(method, 'prototype') && Reflect.get(method, 'name') === key) return false;
-  // All methods look so on a prototype that is not of a class, such as that of `EventEmitter`.
-  return Object.getOwnPropertyDescriptor(owner.constructor, 'prototype')?.writable === false;
+  return !enumerable && (Object.hasOwn(method, 'prototype') || method.name !== key);
 }
 
 /** The `async` methods of a class. Hooks and drains are left out, since they have their own steps. */
@@ -28,8 +29,7 @@ export function asyncMethodsOf(prototype: object): string[] {
     for (const key of Object.getOwnPropertyNames(owner)) {
       if (seen.has(key)) continue;
       seen.add(key);
-      const method: unknown = Object.getOwnPropertyDescriptor(owner, key)?.value;
-      if (typeof method === 'function' && mayBeAsync(method, key, owner)) keys.push(key);
+      if (mayBeAsync(key, Object.getOwnPropertyDescriptor(owner, key) ?? {})) keys.push(key);
     }
   }
   const marks = keys.length > 0 ? marksOf(prototype) : undefined;

@@ -1,5 +1,7 @@
+import { EventEmitter } from 'node:events';
 import { Injectable, SetMetadata } from '@nestjs/common';
 import { Test } from '@nestjs/testing';
+import { SentryTraced } from '@sentry/nestjs';
 import { ShutdownModule } from '../index';
 
 class Base {
@@ -45,7 +47,34 @@ it('trackProviders keeps results, errors, metadata and fields, and is undone by 
   expect(Object.getOwnPropertyNames(mailer)).toEqual(['from']);
 });
 
+it('trackProviders sees a method under a decorator, and not those that a library has assigned', async () => {
+  class Cache extends EventEmitter {
+    @SentryTraced()
+    async refresh() {}
+  }
+  const imports = [ShutdownModule.forRoot({ trackProviders: true })];
+  const app = await (
+    await Test.createTestingModule({ imports, providers: [Cache] }).compile()
+  ).init();
+  expect(['refresh', 'emit'].map((key) => Object.hasOwn(app.get(Cache), key))).toEqual([
+    true,
+    false,
+  ]);
+  await app.close();
+});
+
+it('by default, an app keeps a wrapper only once it has enabled its shutdown hooks', async () => {
+  const app = await (await compile(undefined)).init();
+  const isWrapped = () => Object.hasOwn(app.get(Mailer), 'sign');
+  expect(isWrapped()).toBe(false);
+  app.enableShutdownHooks();
+  expect(isWrapped()).toBe(true);
+  await app.close();
+  expect(isWrapped()).toBe(false);
+});
+
 it.each([
+  [{ afterHooks: 'yes' }, 'afterHooks cannot be'],
   ['yes', 'Give true, false or { except'],
   [[Mailer], 'Give true, false or { except'],
   [{ exclude: [] }, 'unknown option "exclude"'],

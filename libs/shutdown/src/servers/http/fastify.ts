@@ -35,11 +35,13 @@ export function wrapRequestHooks(
   });
 }
 
+/** As that of `@fastify/websocket` does. Its clients may have work running, so it waits for Nest's dispose. */
+const closesSockets = (hook: unknown): boolean => String(hook).includes('websocketServer');
+
 /** The hooks that Fastify runs as it closes. */
 export class CloseHooks {
   hasOnClose = false;
   private readonly preClose: (() => Promise<unknown>)[] = [];
-  private readonly socketServers = new WeakSet<object>();
 
   /** `onFirst` is called when the first `preClose` hook is added. */
   constructor(fastify: object, patches: Patches, onFirst: () => void) {
@@ -57,8 +59,7 @@ export class CloseHooks {
     };
     const change = (scope: object, name: string, hook: unknown): unknown => {
       this.hasOnClose ||= name === 'onClose';
-      const isTaken =
-        name === 'preClose' && typeof hook === 'function' && !this.closesSockets(scope);
+      const isTaken = name === 'preClose' && typeof hook === 'function' && !closesSockets(hook);
       return isTaken ? take(scope, hook as AnyFunction) : hook;
     };
     patches.set(fastify, 'addHook', function (this: object, name: string, hook: unknown): unknown {
@@ -68,12 +69,6 @@ export class CloseHooks {
 
   async runPreClose(): Promise<void> {
     for (const run of this.preClose) await run();
-  }
-
-  /** `@fastify/websocket` adds its hook right after its server. Its clients may have work running, so it waits for Nest's dispose. */
-  private closesSockets({ websocketServer: server }: { websocketServer?: object }): boolean {
-    if (!server || this.socketServers.has(server)) return false;
-    return Boolean(this.socketServers.add(server));
   }
 }
 
