@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ADAPTERS, expectClean, expectOrder, fixture, type Fixture } from './support/apps';
-import { call, open } from './support/http';
+import { call, eventStream, open } from './support/http';
 
 /** Far longer than a spec may take, so a shutdown that waits for either fails. */
 const FOR_GOOD = { graceMs: 600_000, lingerMs: 300_000 };
@@ -63,6 +63,22 @@ describe.each(ADAPTERS)('on %s', (adapter) => {
     const exit = await app.waitForExit();
     expectClean(exit);
     expectOrder(exit, ['past transfer', 'destroy']);
+  });
+
+  it("a route on the adapter itself is awaited after its answer, which is no guard's", async () => {
+    const app = await start();
+    await call(`${app.url}/webhook`);
+    expect(await call(`${app.url}/in-flight`)).toMatchObject({ body: '1' });
+    app.open('webhook');
+    expectClean(await app.stop());
+  });
+
+  it('a provider call that feeds an event stream is no fault when that is ended', async () => {
+    const app = await start({ ...FOR_GOOD, lingerMs: 100, trackProviders: { afterHooks: true } });
+    await eventStream(`${app.url}/feed`);
+    const exit = await app.stop();
+    expectClean(exit);
+    expect(exit.report.unfinished.items).toEqual(['Feed.pump']);
   });
 
   it('a request that overran keeps its connection, and is answered after the hooks', async () => {

@@ -75,6 +75,12 @@ describe('another listener for the signal', () => {
     },
   );
 
+  it("may await app.close() in a provider's method", async () => {
+    const exit = await (await start('providerCloses')).stop();
+    expectClean(exit);
+    expect(said(exit)).toContain('after close');
+  });
+
   it('is a fault if its promise outlasts the grace', async () => {
     const exit = await (await start('stuckListener', { options: { graceMs: 1_000 } })).stop();
     expect([exit.code, faults(exit)]).toMatchObject([1, [{ name: 'the SIGTERM listener flush' }]]);

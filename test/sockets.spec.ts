@@ -100,6 +100,14 @@ describe('Socket.io', () => {
     expect(exit.report.unfinished.items).toEqual(['event watch']);
   });
 
+  it('is not held by a handler that waits for a client that has left', async () => {
+    const app = await fixture('sockets', { adapter: 'express', options: { graceMs: 600_000 } });
+    const client = await connected(app.url, { transports: ['websocket'] });
+    await next(client.emit('confirm'), 'sure?');
+    client.close();
+    expectClean(await app.stop());
+  });
+
   it("gives a handler's Observable lingerMs", async () => {
     const options = { graceMs: 600_000, lingerMs: 300_000 };
     const app = await fixture('sockets', { adapter: 'express', options });
@@ -124,6 +132,7 @@ describe('Socket.io', () => {
     await app.saw('at handler');
     app.signal();
     await app.saw('after Jobs');
+    expect(await idle.emitWithAck('echo', 'still served')).toBe('still served');
     ['handler', 'disconnect'].forEach(app.open);
     await Promise.all(goodbyes);
     const exit = await app.waitForExit();

@@ -130,7 +130,7 @@ export class Integrations {
     const timeoutMs = host.settings.graceMs === Infinity ? undefined : mark?.timeoutMs;
     host.work.awaitIn('work', group, { name: mark?.name ?? name, timeoutMs }, mark?.priority);
     if (handlers) {
-      const calls = new Calls(host.state, group);
+      const calls = new Calls(host, group);
       if (owner) trackHandlers({ instance: owner }, handlers, calls, host.patches);
       else
         this.finder.each({ has: [], requestScoped: true }, (instance, _label, found) =>

@@ -19,6 +19,8 @@ const STEPS = {
   work: Phase.Jobs,
   /** Socket handlers and event streams. */
   socketWork: Phase.Sockets,
+  /** If clients stay for a goodbye, their last handlers. */
+  lastEvents: Phase.Sockets,
   /** A gateway's own first two hooks, which may say goodbye. */
   gatewayHooks: Phase.Sockets,
   dropSockets: Phase.Sockets,

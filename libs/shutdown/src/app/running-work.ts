@@ -183,7 +183,7 @@ export class RunningWork implements Works {
         async (signal) => {
           // A listener with `async: true` begins a turn after its event.
           await clock.nextTurn();
-          await this.settleAll(this.groupsOf(slot), signal);
+          await this.settleAll(this.groupsOf(slot), signal, slot !== 'work');
         },
       );
       cancelAdvice?.();
@@ -199,7 +199,10 @@ export class RunningWork implements Works {
           priority: place.priority,
           startedAt,
         };
-        this.judge(group, entry, isInTime ? 'in time' : isFinal ? 'cut' : 'overdue');
+        // Beside a source that is still open, the wait may have ended with work left.
+        const isOver =
+          isInTime && (slot === 'work' || group.isOpen || this.pending(group).length === 0);
+        this.judge(group, entry, isOver ? 'in time' : isFinal ? 'cut' : 'overdue');
       }
       if (slot !== 'afterHooks') return;
       [...this.overdue.keys()].forEach((group) => this.judgeOverdue(group));
@@ -220,9 +223,9 @@ export class RunningWork implements Works {
     });
   }
 
-  private settleAll(groups: WorkGroup[], timeUp?: AbortSignal): Promise<void> {
+  private settleAll(groups: WorkGroup[], timeUp?: AbortSignal, isLast?: boolean): Promise<void> {
     this.settling.lingerMs = this.lingerMs;
-    return this.settling.settle(groups, timeUp);
+    return this.settling.settle(groups, timeUp, isLast);
   }
 
   /** A timeout that the user has set is final. */
@@ -293,6 +296,12 @@ export class RunningWork implements Works {
       if (hold.standing === 'overdue') hold.standing = 'awaited';
     // The calls may be those of work that a timeout of the user's has cut.
     this.calls.mayBeEndless = this.cut.length > 0;
+    // Or they may feed an event stream that was ended. Those began with its handler, which is still running.
+    const ofStreams = this.ledger.groups.flatMap(({ holds, traits }) =>
+      traits.mayAge ? [...holds].filter(({ unit }) => unit.hasParts && unit.isIgnored) : [],
+    );
+    const streamsBegan = new Set(ofStreams.map(({ seenAt }) => seenAt));
+    for (const hold of this.calls.holds) hold.mayBeEndless ||= streamsBegan.has(hold.seenAt);
     return this.app.clock.after(2 * GOODBYE_MS, () => {
       const isAlone = this.settling
         .work(this.ledger.groups)

@@ -74,12 +74,15 @@ export class SetUp {
   }
 
   private trackProviders(): void {
-    const { settings, work, state, patches } = this.host;
+    const { settings, work, patches } = this.host;
     if (!settings.trackProviders) return;
-    const { except, afterHooks } = settings.trackProviders;
+    const { afterHooks } = settings.trackProviders;
     const group = afterHooks ? work.calls : work.addGroup({ mayDie: true, mayRecur: true });
     if (!afterHooks) work.awaitIn('work', group, { name: 'provider methods' });
-    const calls = (this.providerCalls = new ProviderCalls(new Calls(state, group), except));
+    const calls = (this.providerCalls = new ProviderCalls(
+      new Calls(this.host, group, { skipsListeners: afterHooks }),
+      settings.trackProviders,
+    ));
     if (!afterHooks || this.tracksByDefault) calls.switchOn();
     patches.onRestore(() => calls.switchOff());
   }

@@ -5,6 +5,7 @@ export type ServerSlot =
   | 'afterRequests'
   | 'work'
   | 'socketWork'
+  | 'lastEvents'
   | 'gatewayHooks'
   | 'dropSockets'
   | 'closePorts'

@@ -59,6 +59,13 @@ describe('work', () => {
     expect(await settle()).toBe(50);
   });
 
+  it('is awaited beside such a source in the last wait', async () => {
+    const { clock, ledger, settling, chain } = setUp();
+    void chain(Object.assign(ledger.addGroup(), { isOpen: true }), times(1_000, 'message'), 50);
+    void chain(ledger.addGroup(), times(10, 'mail'), 40);
+    expect(await clock.run(settling.settle(ledger.groups, undefined, true))).toBe(400);
+  });
+
   it('is not awaited again once it is cut', async () => {
     const { ledger, settle } = setUp();
     const group = ledger.addGroup();

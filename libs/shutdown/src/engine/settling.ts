@@ -9,6 +9,7 @@ export class Settling {
   lingerMs = 0;
   /** When the time is up for each name that may be endless. A name has one such time, so none waits twice. */
   private readonly lingerEnds = new Map<string, number>();
+  private fedUntil?: number;
   private mayCollect = true;
 
   constructor(
@@ -30,13 +31,21 @@ export class Settling {
   /**
    * Waits for the work that runs now, for all that it starts, and then for what may be endless.
    * A source that cannot be stopped would make that go on for good. So if one brings more, this
-   * ends early, and leaves the rest to a wait after that source has closed.
+   * ends early, and leaves the rest to a later wait. If there is none (`isLast`), it goes on with the
+   * other groups. They may be fed by that source, and so get `lingerMs`.
    */
-  async settle(groups: readonly WorkGroup[], timeUp?: AbortSignal): Promise<void> {
+  async settle(given: readonly WorkGroup[], timeUp?: AbortSignal, isLast = false): Promise<void> {
+    let groups = given;
     const { ledger, clock } = this;
     const arrivals = this.arrivals();
     const seen = new Set<string>();
     let endsAt: number | undefined;
+    const goesOn = (): boolean => {
+      if (timeUp?.aborted) return false;
+      if (arrivals === this.arrivals()) return true;
+      groups = groups.filter(({ isOpen }) => !isOpen);
+      return isLast && clock.now() < (this.fedUntil ??= clock.now() + this.lingerMs);
+    };
     this.forgetIdleNames();
     do {
       const work = this.work(groups);
@@ -52,7 +61,7 @@ export class Settling {
         this.startLingering(groups, (endsAt ??= clock.now() + this.lingerMs));
         await this.outlast(this.lingering(groups), (hold) => this.isLingering(hold), timeUp);
       }
-    } while (arrivals === this.arrivals() && !timeUp?.aborted);
+    } while (goesOn());
   }
 
   /** Waits only for the work that runs now. */
@@ -70,6 +79,7 @@ export class Settling {
   /** A hook may start work under a name that has had its time, and may leave a promise dead. */
   beforeHooks(): void {
     this.forgetIdleNames();
+    this.fedUntil = undefined;
     this.mayCollect = true;
   }
 

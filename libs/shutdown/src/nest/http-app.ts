@@ -71,9 +71,14 @@ export interface HttpApp {
       hasInterceptors: boolean,
     ) => () => Promise<unknown>,
   ): void;
+  /** Whether that callback comes for this route. It does not for one that the app gave to the adapter itself. */
+  showsGuards(method: AnyFunction): boolean;
   /** Replaces each exception filter's function. Nest calls one, and does not wait for it. */
   wrapFilters(patches: Patches, wrap: (filter: AnyFunction) => AnyFunction): void;
 }
+
+const consumerOf = ({ routesResolver }: Internals) =>
+  routesResolver?.routerExplorer?.executionContextCreator?.interceptorsConsumer;
 
 export function asHttpApp(given: NestApp): HttpApp | undefined {
   const app = given as Internals;
@@ -99,10 +104,10 @@ export function asHttpApp(given: NestApp): HttpApp | undefined {
       });
       return (handler) => current ?? handler;
     },
+    showsGuards: (method) => Reflect.hasMetadata('path', method) && consumerOf(app) !== undefined,
     wrapRouteMethods(patches, wrap) {
       patches.wrap(app, 'registerRouter', (registerRouter) => () => {
-        const consumer =
-          app.routesResolver?.routerExplorer?.executionContextCreator?.interceptorsConsumer;
+        const consumer = consumerOf(app);
         if (!consumer) warnMissing('RouterExecutionContext.interceptorsConsumer');
         else
           patches.wrap(

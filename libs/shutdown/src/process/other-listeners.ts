@@ -12,6 +12,8 @@ const emitter = process as EventEmitter;
 class OtherListeners {
   /** The promises that they have returned, with a name for each. */
   readonly running = new Map<Promise<unknown>, string>();
+  /** True while one of them is being called. */
+  isCalling = false;
   private readonly known = new WeakSet<object>();
   /** Each wrapper of ours, with the listener as it was added. */
   private readonly originals = new WeakMap<Listener, Listener>();
@@ -47,9 +49,17 @@ class OtherListeners {
   private wrap(signal: string, raw: Listener): Listener {
     const listener = raw.listener ?? raw;
     const { running } = this;
+    const call = (run: () => unknown): unknown => {
+      this.isCalling = true;
+      try {
+        return run();
+      } finally {
+        this.isCalling = false;
+      }
+    };
     const wrapper = function (this: unknown, ...args: unknown[]): unknown {
       if (raw !== listener) emitter.removeListener(signal, wrapper);
-      const result: unknown = listener.apply(this, args);
+      const result = call(() => listener.apply(this, args));
       if (!types.isPromise(result)) return result;
       // A rejection stays an unhandled one.
       const settled = result.finally(() => running.delete(result));

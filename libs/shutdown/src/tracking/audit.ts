@@ -29,7 +29,7 @@ export class Audit {
     this.ledger = new Ledger(clock);
     this.work = this.ledger.addGroup({ mayDie: true });
     this.loops = this.ledger.addGroup();
-    this.calls = new Calls(state, this.work, this.loops);
+    this.calls = new Calls({ state, clock }, this.work, { fromBoot: this.loops });
   }
 
   watch(provider: Provider): void {

@@ -63,6 +63,20 @@ it('trackProviders sees a method under a decorator, and not those that a library
   await app.close();
 });
 
+it('by default, a method that the constructor has bound stays itself', async () => {
+  class Subscriber {
+    readonly bound = (this.onMessage = this.onMessage.bind(this));
+    async onMessage() {}
+  }
+  const module = Test.createTestingModule({
+    imports: [ShutdownModule.forRoot()],
+    providers: [Subscriber],
+  });
+  const app = await (await module.compile()).enableShutdownHooks().init();
+  expect(app.get(Subscriber).onMessage).toBe(app.get(Subscriber).bound);
+  await app.close();
+});
+
 it('by default, an app keeps a wrapper only once it has enabled its shutdown hooks', async () => {
   const app = await (await compile(undefined)).init();
   const isWrapped = () => Object.hasOwn(app.get(Mailer), 'sign');

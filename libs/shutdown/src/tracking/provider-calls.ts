@@ -1,4 +1,5 @@
 import type { Provider } from '../nest/container.js';
+import type { Settings } from '../options/settings.js';
 import { Patches } from '../support/patches.js';
 import type { Calls } from './calls.js';
 import { isTracked } from './marks.js';
@@ -19,12 +20,13 @@ export class ProviderCalls {
 
   constructor(
     private readonly calls: Calls,
-    private readonly except: readonly object[],
+    private readonly options: NonNullable<Settings['trackProviders']>,
   ) {}
 
   /** The `process` of a worker is its job, and is awaited as that. */
   add(provider: Provider, isWorker: boolean): void {
-    if (!isWatchable(provider) || this.except.includes(provider.prototype.constructor)) return;
+    if (!isWatchable(provider) || this.options.except.includes(provider.prototype.constructor))
+      return;
     this.providers.set(provider, isWorker);
     if (this.patches) this.wrap(provider, isWorker, this.patches);
   }
@@ -49,7 +51,9 @@ export class ProviderCalls {
     for (const key of asyncMethodsOf(prototype)) {
       const isCovered =
         isWrapped(instance, key) || isTracked(Reflect.get(prototype, key) as object);
-      if (isCovered || (isWorker && key === 'process')) continue;
+      // A method that the constructor has bound may be a listener, which `off()` must find again.
+      const isBound = this.options.afterHooks && Object.hasOwn(instance, key);
+      if (isCovered || isBound || (isWorker && key === 'process')) continue;
       wrapOnInstance(
         provider,
         key,

@@ -113,6 +113,7 @@ async function observe({ method, decorators, before, after, trackProviders }, ha
       run.constructor.name,
       run.bind(instance)[Symbol.toStringTag],
       Object.keys(instance),
+      String(run),
     ]);
     try {
       const results = [instance.run(1, 2), instance.run(1, 2)];

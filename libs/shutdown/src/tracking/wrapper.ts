@@ -39,7 +39,9 @@ class Wrapper implements ProxyHandler<AnyFunction> {
   }
 
   get(original: AnyFunction, property: PropertyKey): unknown {
-    return Reflect.get(this.current(original), property);
+    const method = this.current(original);
+    // A proxy has no source, and some libraries send a method's to a worker or a browser.
+    return property === 'toString' ? () => method.toString() : Reflect.get(method, property);
   }
 
   getPrototypeOf(original: AnyFunction): object | null {

@@ -30,7 +30,7 @@ class DrainedGateways {
   private isRefusing = false;
 
   constructor(private readonly core: Core) {
-    this.work = core.work.addGroup({ needsConnection: true });
+    this.work = core.work.addGroup({ mayDie: true, needsConnection: true });
     this.work.isOpen = true;
     this.providers = gatewaysOf(core.container);
     for (const gateway of this.providers)
@@ -82,7 +82,7 @@ class DrainedGateways {
   setup(): void {
     this.whileBinding.restore();
     if (this.servers.size === 0) return;
-    const { core, work, connections } = this;
+    const { core, work } = this;
     const saysGoodbye = core.hooks.runEarly('gatewayHooks', this.providers);
     core.add('intake', {
       name: 'socket handshakes',
@@ -92,19 +92,12 @@ class DrainedGateways {
         core.ports.releaseUnneeded();
       },
     });
-    core.work.awaitIn('socketWork', work, {
+    // Clients that stay for a goodbye are served for as long as anything else in `socketWork` runs.
+    if (saysGoodbye)
+      core.work.awaitIn('socketWork', work, { name: 'socket handlers', quiet: true });
+    core.work.awaitIn(saysGoodbye ? 'lastEvents' : 'socketWork', work, {
       name: 'socket handlers',
-      run: async (settled, { signal }) => {
-        let settling: Promise<void> | undefined;
-        const allDone = (): Promise<void> =>
-          (settling ??= settled().finally(() => (settling = undefined)));
-        await this.eachClient(async (server, client) => {
-          await connections.release(client, allDone);
-          if (!saysGoodbye && !signal.aborted) await this.drop(server, client);
-        });
-        work.isOpen = false;
-        await settled();
-      },
+      run: (settled, { signal }) => this.releaseClients(settled, signal, !saysGoodbye),
     });
     core.add('closePorts', {
       name: 'socket ports',
@@ -115,6 +108,31 @@ class DrainedGateways {
     });
     core.add('dropSockets', this.closing('socket clients', true));
     core.add('disconnect', { ...this.closing('last socket clients', false), quiet: true });
+  }
+
+  private async releaseClients(
+    settled: () => Promise<void>,
+    timeUp: AbortSignal,
+    drops: boolean,
+  ): Promise<void> {
+    const { core, work } = this;
+    const endsAt = core.clock.now() + core.work.lingerMs;
+    // A new event ends a wait early, and must not cut another client's Observable short.
+    const settleAll = async (): Promise<void> => {
+      const { arrivals } = work;
+      await settled();
+      if (arrivals !== work.arrivals && core.clock.now() < endsAt && !timeUp.aborted)
+        await settleAll();
+    };
+    let settling: Promise<void> | undefined;
+    const allDone = (): Promise<void> =>
+      (settling ??= settleAll().finally(() => (settling = undefined)));
+    await this.eachClient(async (server, client) => {
+      await this.connections.release(client, allDone);
+      if (drops && !timeUp.aborted) await this.drop(server, client);
+    });
+    work.isOpen = false;
+    await settled();
   }
 
   /** A client whose handler has overrun keeps its connection, until the second of these. */

@@ -32,6 +32,7 @@ export function trackHandlers(
   function track(handler: AnyFunction, route?: string): AnyFunction {
     if (route) onRoute(route);
     const isSse = isSseHandler(methodOf(handler));
+    const showsGuards = app.showsGuards(methodOf(handler));
     const isWork = isTracked(methodOf(handler));
     return impersonate(
       handler,
@@ -41,7 +42,7 @@ export function trackHandlers(
         if (exchange && route) {
           exchange.isTracked = isWork;
           exchange.isSse = isSse;
-          exchange.enterRoute(route);
+          exchange.enterRoute(route, showsGuards);
         }
         const result: unknown = handler.call(this, request, response, next);
         if (!exchange || isSse || !isThenable(result)) return result;

@@ -58,9 +58,9 @@ export class Exchange implements Unit {
     return hold;
   }
 
-  enterRoute(route: string): void {
+  enterRoute(route: string, showsGuards: boolean): void {
     this.route = route;
-    this.stage = 'guards';
+    this.stage = showsGuards ? 'guards' : 'method';
     // Another route may have passed the request on, and still be running.
     if (this.ofPipeline?.mayBeEndless) this.ofPipeline.release();
     this.ofPipeline = undefined;
