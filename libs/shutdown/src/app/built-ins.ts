@@ -41,6 +41,6 @@ export const INTEGRATIONS: readonly Integration[] = [
 /** What `disable` accepts. */
 export const BUILT_IN_NAMES = [
   ...SERVERS.flatMap(({ names }) => names),
-  ...INTEGRATIONS.map(({ name }) => name),
+  ...new Set(INTEGRATIONS.map(({ name }) => name)),
   'outgoing',
 ].sort();

@@ -43,6 +43,7 @@ export class NestHooks {
   private readonly patches = new Patches();
   /** Nest skips lazily loaded modules. They depend on the others, so they go first. */
   private readonly lazy: Hooks[] = [];
+  private excusedMs = 0;
   private step = { place: placeOf('firstHooks'), endsAt: 0 };
 
   constructor(private readonly app: Coordinator) {
@@ -79,6 +80,14 @@ export class NestHooks {
   /** Takes a hook out of Nest's chain, because a drain at another priority does its work. */
   claim(instance: object, hook: string): void {
     this.claimed.set(instance, (this.claimed.get(instance) ?? new Set<string>()).add(hook));
+  }
+
+  /** Runs a wait of ours inside a hook, with the time that hooks have left. The hook is then not to blame for being slow. */
+  async excuse(wait: (leftMs: number) => Promise<void>): Promise<void> {
+    const { clock } = this.app;
+    const startedAt = clock.now();
+    await wait(this.step.endsAt - startedAt);
+    this.excusedMs += clock.now() - startedAt;
   }
 
   runEarly(slot: ServerSlot, providers: readonly Provider[]): boolean {
@@ -178,8 +187,9 @@ export class NestHooks {
   private async runHook(drain: Task & Place, hook: string): Promise<void> {
     const { clock, runner, run } = this.app;
     const startedAt = clock.now();
+    const excusedMs = this.excusedMs;
     await runner.runNow(drain, hookBudget(this.step.endsAt - startedAt));
-    const tookMs = clock.now() - startedAt;
+    const tookMs = clock.now() - startedAt - (this.excusedMs - excusedMs);
     // On stock Nest, the port is still open for these two.
     if (run?.delayMs !== undefined && hook !== LAST && tookMs >= GOODBYE_MS)
       log.warn(describeSlowHook(drain.name, tookMs));

@@ -46,6 +46,7 @@ export class Integrations {
       },
       state: host.state,
       wait: host.wait,
+      use: (name) => ({ name, beganAt: this.isBooting ? 'boot' : host.clock.now() }),
       atSignal: (callback) => this.atSignal(() => guard(callback)),
       delay: (option, ms) => this.raiseDelay(option, ms),
       expose: (instance, label) => finder.expose(instance, label),

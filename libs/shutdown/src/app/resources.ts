@@ -1,5 +1,5 @@
-import type { Resource } from '../contract/built-in.js';
-import { Overrun, type Task } from '../engine/drain.js';
+import type { Resource, Use } from '../contract/built-in.js';
+import { Overrun, type Task, type Time } from '../engine/drain.js';
 import { FLUSH_MS, GOODBYE_MS, SHORT_LINGER_MS } from '../engine/limits.js';
 import { describeError } from '../engine/report.js';
 import { log } from '../support/log.js';
@@ -8,13 +8,18 @@ import { SHUTDOWN_HOOKS } from '../tracking/methods.js';
 import type { Coordinator } from './coordinator.js';
 
 const CLOSE_CAPS = { connections: GOODBYE_MS, database: FLUSH_MS };
+const namesOf = (uses: Iterable<Use>): string[] => Array.from(uses, ({ name }) => name);
 
 /** One resource through a shutdown. It is closed once: by the app, at its phase, or at the very end. */
 export class ManagedResource {
   private state: 'open' | 'asked' | 'closed' = 'open';
-  /** What the app's own close returned, if a drain of its own has called it. */
+  /** Makes the first call of a hook that was put off. */
+  private ownCall?: () => unknown;
+  /** What the app's own close returned, if that was not put off. */
   private ownClose?: unknown;
   private isBusyBroken = false;
+  private lingerEndsAt?: number;
+  private isListed = false;
 
   constructor(
     private readonly resource: Resource,
@@ -26,34 +31,34 @@ export class ManagedResource {
       if (SHUTDOWN_HOOKS.includes(method)) this.claimHook(target, method);
       else this.putOff(target as Record<string, AnyFunction>, method);
     }
-    const drain = this.closingDrain(() =>
-      this.state === 'closed' ? Promise.allSettled([this.ownClose]) : resource.close?.(),
-    );
     const isDue = (): boolean => !resource.onlyIfAsked || this.state === 'asked';
     // Until the hooks are over, one of them may yet ask for the close.
     const mayBeDue = (): boolean =>
       isDue() || (host.hooks.exist && host.state.shutdown !== 'closing');
     host.add(resource.phase, {
-      ...drain,
+      ...this.task(),
       quiet,
       needsMs: () => (mayBeDue() ? Math.min(this.capMs, FLUSH_MS) : 0),
-      run: (time) => isDue() && drain.run(time),
+      run: (time) => (isDue() ? this.drain(time, () => this.close()) : this.awaitUsers(time)),
     });
+  }
+
+  /** The task for a resource that nobody has closed. While work that was cut still runs, it `mustStayOpen`. */
+  lastClose(mustStayOpen: boolean): Task | undefined {
+    const { resource } = this;
+    if (!resource.onlyIfAsked || this.state !== 'open') return undefined;
+    const letGo = (): unknown => (resource.letGo ?? resource.close)?.call(resource);
+    return { ...this.task(), run: (time) => this.drain(time, () => mustStayOpen || letGo()) };
   }
 
   private get capMs(): number {
     return this.resource.timeoutMs ?? CLOSE_CAPS[this.resource.phase];
   }
 
-  /** The drain for a resource that nobody has closed or asked to close. */
-  lastClose(mustStayOpen: boolean): Task | undefined {
-    const { resource } = this;
-    if (!resource.onlyIfAsked || this.state !== 'open') return undefined;
-    return this.closingDrain(() =>
-      resource.closeUnasked
-        ? resource.closeUnasked(mustStayOpen)
-        : mustStayOpen || resource.close?.(),
-    );
+  private task(): Omit<Task, 'run'> {
+    const { name, timeoutMs, waitsFor = 'its close to end' } = this.resource;
+    const pending = (): string[] => [...this.busy(), ...namesOf(this.uses())];
+    return { name, timeoutMs, pending: () => (pending().length > 0 ? pending() : [waitsFor]) };
   }
 
   /** The hook does nothing but close it, so it counts as asking. */
@@ -63,14 +68,16 @@ export class ManagedResource {
   }
 
   private putOff(target: Record<string, AnyFunction>, method: string): void {
-    const { host } = this;
+    const { host, resource } = this;
     const original = target[method] as AnyFunction;
     const onCall = (self: unknown, args: unknown[]): unknown => {
-      if (host.state.shutdown === 'hooks' && this.state !== 'closed') return this.ask(method, args);
-      if (!host.run) return original.apply(self, args);
+      const call = (...given: unknown[]): unknown => original.apply(self, given);
+      if (!host.run) return call(...args);
+      const isHooks = host.state.shutdown === 'hooks' && this.state !== 'closed';
+      if (isHooks && !resource.closesAtOnce?.(method, args)) return this.ask(call, args);
       // A drain of the app's own keeps its place.
       this.state = 'closed';
-      return (this.ownClose = original.apply(self, args) as unknown);
+      return (this.ownClose = call(...args));
     };
     host.patches.wrap(
       target,
@@ -82,34 +89,74 @@ export class ManagedResource {
     );
   }
 
-  /** The hook's next step may cut the way to the server, so what has been sent gets time to land. */
-  private async ask(method: string, args: unknown[]): Promise<void> {
+  /** The hook's next step may cut the way to the server, so its call returns once the store is idle, or after `lingerMs`. */
+  private async ask(call: AnyFunction, args: unknown[]): Promise<void> {
+    const { resource, host } = this;
+    const callback = typeof args.at(-1) === 'function' ? (args.at(-1) as () => void) : undefined;
     this.state = 'asked';
-    const { clock, wait } = this.host;
-    const endsAt = clock.now() + SHORT_LINGER_MS;
-    const early = new Promise((resolve) => resolve(this.resource.onEarlyClose?.(method, args)));
-    // What has not landed by then is awaited again before the close itself.
-    await wait(early, { ms: SHORT_LINGER_MS, silent: true }).catch(() => undefined);
-    await this.whileBusy(endsAt - clock.now());
-    const callback = args.at(-1);
-    if (typeof callback === 'function') (callback as () => void)();
+    this.ownCall ??= callback
+      ? () =>
+          new Promise(
+            (resolve, reject) =>
+              void call(...args.slice(0, -1), (error?: Error) =>
+                error ? reject(error) : resolve(undefined),
+              ),
+          )
+      : (): unknown => call(...args);
+    resource.onPutOff?.(false);
+    await host.hooks.excuse(async (leftMs) => {
+      // A query that the hook has not awaited reaches the pool a turn later.
+      await host.clock.nextTurn();
+      // What is left is awaited again before the close itself.
+      await this.outlastWork(Math.min(host.work.lingerMs, leftMs / 2));
+    });
+    resource.onPutOff?.(true);
+    callback?.();
   }
 
-  private busy(): string[] {
-    let names: string[] = [];
-    // Timers call this too, so one that has thrown is not asked again.
+  private close(): unknown {
+    if (this.state === 'closed') return Promise.allSettled([this.ownClose]);
+    // The library may call another of its closers, which must go through.
+    this.state = 'closed';
+    return this.resource.close ? this.resource.close() : this.ownCall?.();
+  }
+
+  /** Timers call this too, so one that has thrown is not asked again. */
+  private read<T>(list: () => Iterable<T> | undefined): T[] {
+    let items: T[] = [];
     this.guard(() => {
       if (this.isBusyBroken) return;
       this.isBusyBroken = true;
-      names = (this.resource.busy?.() ?? []).map(String);
+      items = [...(list() ?? [])];
       this.isBusyBroken = false;
     });
-    return names;
+    return items;
   }
 
-  /** The caller looks at what is left. */
-  private whileBusy(ms: number): Promise<unknown> {
-    return this.host.wait(() => this.busy().length === 0, { ms, silent: true });
+  private busy(): string[] {
+    return this.read(() => this.resource.busy?.()).map(String);
+  }
+
+  private uses(): Use[] {
+    return this.read(() => this.resource.uses?.()).filter(({ beganAt }) => beganAt !== 'boot');
+  }
+
+  /** Waits for the uses that are work now, and for a queue with all that it brings. Resolves to the names of what is left. */
+  private async outlastWork(ms: number): Promise<string[]> {
+    const { run, settings, wait } = this.host;
+    const oldBefore = (run?.startedAt ?? 0) - settings.graceMs;
+    const work = new Set<Use>();
+    let left: string[] = [];
+    let takesNew = true;
+    const isOver = (): boolean => {
+      const [busy, uses] = [this.busy(), this.uses()];
+      if (takesNew) for (const use of uses) if (Number(use.beganAt) >= oldBefore) work.add(use);
+      takesNew = busy.length > 0;
+      left = [...busy, ...namesOf(uses.filter((use) => work.has(use)))];
+      return left.length === 0;
+    };
+    await wait(isOver, { ms, silent: true });
+    return left;
   }
 
   /**
@@ -125,39 +172,58 @@ export class ManagedResource {
       : Math.min(allMs, SHORT_LINGER_MS);
   }
 
+  /** Resolves to the work that is left. What is old, or keeps coming, may be endless. */
+  private async untilIdle(budgetMs: number): Promise<string[]> {
+    const { clock, wait, work } = this.host;
+    const endsAt = clock.now() + this.timeForUsers(budgetMs);
+    // The next statement of a sequence takes its connection a turn after the last has returned it.
+    const isIdle = async (): Promise<boolean> => (
+      await clock.nextTurn(),
+      this.busy().length + this.uses().length === 0
+    );
+    if (!this.resource.busy && !this.resource.uses) return [];
+    if (await isIdle()) return [];
+    const lost = await this.outlastWork(endsAt - clock.now());
+    const lingerEndsAt = Math.min(endsAt, (this.lingerEndsAt ??= clock.now() + work.lingerMs));
+    while (lost.length === 0 && !(await isIdle())) {
+      if (
+        await wait(() => this.busy().length + this.uses().length === 0, {
+          ms: lingerEndsAt - clock.now(),
+          silent: true,
+        })
+      )
+        continue;
+      if (!this.isListed) work.listUnfinished(`a use of ${this.resource.name}`);
+      this.isListed = true;
+      break;
+    }
+    return lost;
+  }
+
+  /** For a store that stays open. In a deploy this gives its users the time of its phase, of which the end has little. */
+  private async awaitUsers({ budgetMs }: Time): Promise<void> {
+    if (this.state === 'open' && this.host.state.ending !== 'close') await this.untilIdle(budgetMs);
+  }
+
   /** The wait for its users, the close, and the cut if need be. */
-  private closingDrain(close: () => unknown): Task {
+  private async drain({ signal, budgetMs }: Time, close: () => unknown): Promise<void> {
     const { resource, host } = this;
     const cut = (): void => this.guard(() => resource.cut?.());
-    const pending = (): string[] =>
-      this.busy().length > 0 ? this.busy() : [resource.waitsFor ?? 'its close to end'];
-    const closePolitely = async (): Promise<void> => {
-      try {
-        await close();
-      } catch (error) {
-        if (!resource.onlyIfAsked) throw error;
-        log.warn(`${resource.name} did not close politely: ${describeError(error).message}`);
-      }
-    };
-    return {
-      name: resource.name,
-      timeoutMs: resource.timeoutMs,
-      pending,
-      run: async ({ signal, budgetMs }) => {
-        signal.addEventListener('abort', cut);
-        await this.whileBusy(this.timeForUsers(budgetMs));
-        const lost = this.busy();
-        if (lost.length > 0) cut();
-        // The overrun below records it.
-        if (
-          !(await host.wait(closePolitely(), { ms: this.capMs, silent: true })) &&
-          !signal.aborted
-        ) {
-          if (lost.length === 0) lost.push(...pending());
-          cut();
-        }
-        if (lost.length > 0) throw new Overrun(lost);
-      },
-    };
+    signal.addEventListener('abort', cut);
+    const lost = await this.untilIdle(budgetMs);
+    if (lost.length > 0) cut();
+    // Only a store that shows its work can be known to lose nothing.
+    const isSafe = resource.uses !== undefined;
+    const closing = new Promise((resolve) => resolve(close())).catch((error: unknown) => {
+      if (!resource.onlyIfAsked) throw error;
+      log.warn(`${resource.name} did not close politely: ${describeError(error).message}`);
+    });
+    const ms = isSafe ? Math.min(GOODBYE_MS, budgetMs) / 2 : this.capMs;
+    // The overrun below records it.
+    if (!(await host.wait(closing, { ms, silent: true })) && !signal.aborted) {
+      if (lost.length === 0 && !isSafe) lost.push(resource.waitsFor ?? 'its close to end');
+      cut();
+    }
+    if (lost.length > 0) throw new Overrun(lost);
   }
 }

@@ -39,6 +39,8 @@ export interface Context extends Public.Context {
   expose(instance: object, label: string): void;
   /** Listens to an event until the app has closed. */
   listen(emitter: EventEmitter, event: string, listener: (...args: never[]) => unknown): void;
+  /** Dates a use that begins now. */
+  use(name: string): Use;
   /** Calls back at the first instant of a shutdown. */
   atSignal(callback: () => void): void;
   /** Makes the delay at least this long, as the named option of another library asks. */
@@ -89,18 +91,29 @@ export interface Work extends Public.Work {
   settled(): Promise<void>;
 }
 
+/** One use of a store: a connection that is checked out, or a call that is running. */
+export interface Use {
+  readonly name: string;
+  /** It is not work if it began during the boot, and may be endless if it is older than `graceMs`. */
+  readonly beganAt: number | 'boot';
+}
+
 export interface Resource extends Public.Resource, Closable {
   /** Fields whose content it closes itself, and which are therefore no longer searched. */
   readonly owns?: readonly (readonly [owner: object, field: string])[];
-  /** Runs in place of a call that is put off. The hook waits for it, for 2 s at most. */
-  onEarlyClose?(method: string, args: unknown[]): unknown;
+  /** Each is the same object for as long as it lasts. `busy` is for what is work whenever it began, such as a queue. */
+  uses?(): Iterable<Use>;
+  /** Whether a hook's close goes through at once, since no later hook could use the connection. */
+  closesAtOnce?(method: string, args: unknown[]): boolean;
+  /** Called as a hook's close is put off, and with `true` as that call returns. */
+  onPutOff?(hasReturned: boolean): void;
   /**
-   * For what is the app's to close. It closes at `phase` only if a hook has asked for that, and an
-   * error is then no fault. Otherwise it closes after `onReport`, if the process is ending.
+   * For what is the app's to close. At `phase` it closes only if a hook has asked, by that hook's own
+   * call unless it has a `close`. If it is idle by then, a close that fails or hangs is no fault.
    */
   readonly onlyIfAsked?: boolean;
-  /** Runs in place of `close` when nobody has asked. While work that overran still runs, it must stay open. */
-  closeUnasked?(mustStayOpen: boolean): unknown;
+  /** For one that nobody has closed, when the process is ending: makes it let go of the process. Default: `close`. */
+  letGo?(): unknown;
 }
 
 export interface Sink extends Omit<Public.Sink, 'flush'> {

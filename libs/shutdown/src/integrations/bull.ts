@@ -17,13 +17,16 @@ interface Queue {
   readonly process: unknown;
   readonly whenCurrentJobsFinished: unknown;
   readonly isReady: unknown;
-  pause(isLocal: boolean, doNotWaitActive: boolean): Promise<void>;
+  readonly pause: unknown;
+  getWorkers(): Promise<{ id: string }[]>;
   close(): Promise<void>;
   /** The rest is private. */
   readonly bclientInitialized?: boolean;
   /** Its blocking connection, which is made when it is first read. */
-  readonly bclient: { disconnect(): void };
-  readonly settings: { maxStalledCount: number };
+  readonly bclient: RedisClient;
+  readonly client: RedisClient & { client(...words: string[]): Promise<unknown> };
+  paused?: Promise<unknown> | null;
+  readonly settings: { maxStalledCount: number; drainDelay: number };
   /** For each slot of its concurrency, the fetch or the job that it is busy with. */
   readonly processing: Record<string, Promise<unknown>>;
   readonly childPool?: { retained: Record<string, { kill(signal: string): void }> };
@@ -37,16 +40,47 @@ const QUEUE: Match<Queue> = {
   needs: ['settings', 'processing', 'processJob', 'nextJobFromJobData', '_processJobOnNextTick'],
 };
 
+const BRIEFLY = { ms: GOODBYE_MS, silent: true } as const;
+
+/** A connection that is down has no fetch that Redis could answer. */
+function isFetching(queue: Queue): boolean {
+  if (!queue.bclientInitialized || queue.bclient.status !== 'ready') return false;
+  return (queue.bclient.commandQueue?.toArray() ?? []).some(
+    ({ command }) => command.name === 'brpoplpush',
+  );
+}
+
+/**
+ * Ends the blocking fetches as if they had timed out. Other instances' workers have the same name,
+ * and fetch again. Where Redis forbids that, each ends by itself after Bull's `drainDelay`.
+ */
+async function endFetches(queue: Queue, context: Context): Promise<void> {
+  const unblock = async (): Promise<void> => {
+    const ids = isFetching(queue) ? (await queue.getWorkers()).map(({ id }) => id) : [];
+    while (ids.length > 0 && isFetching(queue) && context.state.shutdown === 'draining')
+      await Promise.all(ids.map((id) => queue.client.client('unblock', id)));
+  };
+  unblock().catch(() => undefined);
+  // A fetch that is still open then may hold a job, which would wait for the stall check.
+  await context.wait(() => !isFetching(queue), {
+    ms: queue.settings.drainDelay * 1_000 * Object.keys(queue.processing).length + GOODBYE_MS,
+    name: `The last fetch of Bull queue ${queue.name}`,
+  });
+}
+
 function adopt(context: Context, queue: Queue, isProvider: boolean): void {
   const slots = (): Promise<unknown> => Promise.allSettled(Object.values(queue.processing));
   const work = context.source({
     name: `Bull worker ${queue.name}`,
-    stop() {
-      const paused = queue.pause(true, true);
-      // Bull alone would leave its blocking fetch open for half a second more.
-      if (queue.bclientInitialized) queue.bclient.disconnect();
-      // With Redis gone this never ends. The jobs have holds of their own, and the close reports the rest.
-      return context.wait(paused.then(slots), { ms: GOODBYE_MS, silent: true });
+    async stop() {
+      // Not `pause()`, which hangs up on the fetches. Redis then drops a job that it is just handing over.
+      queue.paused ??= new Promise(() => undefined);
+      await endFetches(queue, context);
+      // A fetch that has brought a job goes on to read it. With Redis gone that never ends, and the close reports it.
+      await context.wait(
+        () => !isFetching(queue) && queue.client.commandQueue?.toArray().length === 0,
+        BRIEFLY,
+      );
     },
   });
   const running = new Set<Job>();
@@ -113,6 +147,15 @@ function adopt(context: Context, queue: Queue, isProvider: boolean): void {
     replaces: ['close', ...hooks].map((method) => [queue, method]),
     // With a job still running, it stays open and renews the lock, and closes when that job ends.
     close() {
+      // With Redis gone its close would only wait. A job that could not be stored has been reported.
+      if (
+        running.size === 0 &&
+        queue.clients.every(({ status }) => status === 'reconnecting' || status === 'connecting')
+      )
+        return (
+          void queue.close().catch(() => undefined),
+          queue.clients.forEach((client) => cutRedis(client))
+        );
       const closed = queue.close();
       return running.size > 0 ? undefined : closed;
     },

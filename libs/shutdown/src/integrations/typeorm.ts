@@ -21,13 +21,12 @@ interface DataSource {
   destroy(): Promise<void>;
 }
 
-function adopt(context: Context, source: DataSource, name: string, isProvider: boolean): void {
+function adopt(context: Context, source: DataSource, name: string): void {
   const busy = new Set<QueryRunner>();
   const watched = new WeakSet<QueryRunner>();
   const destroy = source.destroy.bind(source);
   let closed: Error | undefined;
 
-  // A runner that is held but idle, as for an advisory lock, is not busy.
   function watch(runner: QueryRunner): void {
     const query = runner.query.bind(runner);
     const release = runner.release.bind(runner);
@@ -64,24 +63,19 @@ function adopt(context: Context, source: DataSource, name: string, isProvider: b
     watched.add(runner);
     return runner;
   });
-  // TypeOrmModule's hook, or any drain of the app's, would close it before its time.
-  if (isProvider)
-    context.wrap(
-      source,
-      'destroy',
-      () => () => (context.isStopping ? Promise.resolve() : destroy()),
-    );
 
   context.resource({
     name,
     phase: 'database',
-    ...(!isProvider && { onlyIfAsked: true, replaces: [[source, 'destroy']] }),
-    waitsFor: 'the connection pool to end',
+    onlyIfAsked: true,
+    replaces: [[source, 'destroy']],
+    // A runner that is held but idle, as for an advisory lock, is no use.
+    uses: () => [],
     busy: () =>
       [...busy].map((runner) =>
         runner.isTransactionActive ? 'an open transaction' : 'a running query',
       ),
-    close: () => source.isInitialized && destroy(),
+    letGo: () => source.isInitialized && destroy(),
     // destroy() would pool these connections, and their next user could commit half of a
     // transaction. Closing them makes the server roll back.
     cut() {
@@ -93,18 +87,17 @@ function adopt(context: Context, source: DataSource, name: string, isProvider: b
   });
 }
 
-/** TypeORM: every data source closes last, after a bounded wait for transactions and queries. */
+/** TypeORM: every data source closes last, after its transactions and queries. */
 export const typeorm: Integration = {
   name: 'typeorm',
   setup(context) {
     context.each<DataSource>(
       { has: ['createQueryRunner', 'runMigrations', 'getRepository', 'destroy'] },
-      (source, label, { isProvider }) =>
+      (source, label) =>
         adopt(
           context,
           source,
           `TypeORM data source ${label.replace(/_?(DataSource|Connection)\d*$/, '') || 'default'}`,
-          isProvider,
         ),
     );
   },

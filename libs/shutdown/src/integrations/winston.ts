@@ -11,6 +11,14 @@ interface Logger extends Transform {
   readonly _writableState: { ending: boolean };
 }
 
+interface HttpTransport {
+  readonly auth: unknown;
+  readonly path: string;
+  /** Private, in batch mode. */
+  readonly batchOptions: unknown[];
+  _doBatchRequest(done: (error: Error | null) => void, auth: unknown, path: string): void;
+}
+
 /** Asks twice in a row, since a line may be between two buffers. The sink's own cap reports a timeout. */
 function until(isMet: () => boolean, context: Context): Promise<unknown> {
   let count = 0;
@@ -18,6 +26,19 @@ function until(isMet: () => boolean, context: Context): Promise<unknown> {
     ms: FLUSH_MS,
     silent: true,
   });
+}
+
+/** The Http transport keeps a batch of its own, and finishes without waiting for its requests. */
+async function sendBatches(logger: Logger): Promise<void> {
+  const sent = (logger.transports as Partial<HttpTransport>[]).map(
+    (transport) =>
+      new Promise<void>((resolve, reject) => {
+        if (!transport.batchOptions?.length) return resolve();
+        const done = (error: Error | null): void => (error ? reject(error) : resolve());
+        transport._doBatchRequest?.(done, transport.auth, transport.path ?? '');
+      }),
+  );
+  await Promise.all(sent);
 }
 
 async function flush(
@@ -34,6 +55,7 @@ async function flush(
       ...[logger, ...logger.transports].map((one) => one.writableLength),
     ];
     await until(() => buffers().every((length) => !length), context);
+    await sendBatches(logger);
     if (isLast) {
       const finished = once(logger, 'finish', { signal });
       logger.end();

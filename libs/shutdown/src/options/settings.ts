@@ -102,6 +102,7 @@ function readTrackProviders(given: unknown = { afterHooks: true }): Settings['tr
 /** Libraries whose package has another name. */
 const PACKAGE_NAMES: Record<string, string> = {
   redis: 'noderedis',
+  postgresjs: 'postgres',
   drizzleorm: 'drizzle',
   cachemanager: 'keyv',
   golevelupnestjsrabbitmq: 'golevelup',

@@ -31,15 +31,17 @@ function expectRejections(client: RedisClient): void {
   }
 }
 
-const BLOCKING = /^(b[lr]pop|brpoplpush|blmove|b[lz]mpop|bzpop(min|max))$/i;
-
-/** Whether an ioredis client waits in a command such as BRPOP, behind which nothing else is answered. */
-export function isBlocked({ commandQueue }: RedisClient): boolean {
-  return (commandQueue?.toArray() ?? []).some(
-    ({ command: { name, args } }) =>
-      BLOCKING.test(name) ||
-      (/^xread/i.test(name) && args.some((one) => /^block$/i.test(String(one)))),
-  );
+/** Whether a command, as its words, holds its connection as BRPOP does, and whether it has a timeout. */
+export function blockOf(command: unknown): 'for a time' | 'for good' | undefined {
+  if (!Array.isArray(command) || !/^[bx]/i.test(String(command[0]))) return undefined;
+  const [name = '', ...args] = command.map(String);
+  let timeout: string | undefined;
+  if (/^(b[lr]pop|brpoplpush|blmove|bzpop(min|max))$/i.test(name)) timeout = args.at(-1);
+  else if (/^b[lz]mpop$/i.test(name)) timeout = args[0];
+  else if (/^xread/i.test(name))
+    timeout = args.find((_word, index) => /^block$/i.test(args[index - 1] ?? ''));
+  if (timeout === undefined) return undefined;
+  return Number(timeout) === 0 ? 'for good' : 'for a time';
 }
 
 export function isSubscribed(client: RedisClient): boolean {

@@ -1,16 +1,14 @@
 import type { EventEmitter } from 'node:events';
 import { types } from 'node:util';
-import type { Integration } from '../../contract/built-in.js';
-import { nextTurn } from '../../support/clock.js';
+import type { Integration, Use } from '../../contract/built-in.js';
 import { store } from './store.js';
+import { Lent, RunningCalls, waiting } from './uses.js';
 
 type Async = (...args: unknown[]) => Promise<unknown>;
 /** An object with these methods. */
 type With<Method extends string> = Record<Method, Async>;
 
-const prisma = store<
-  With<'$disconnect' | '$connect' | '$transaction'> & { $queryRawUnsafe?: Async }
->({
+const prisma = store<With<'$disconnect' | '$connect' | '$transaction'>>({
   name: 'prisma',
   phase: 'database',
   has: ['$disconnect', '$connect', '$transaction'],
@@ -22,65 +20,126 @@ const prisma = store<
       if (Object(value) === value && !types.isProxy(value))
         context.expose(value as object, `${label}.${field}`);
     }
-    return { flush: () => client.$queryRawUnsafe?.('SELECT 1'), close: () => client.$disconnect() };
+    const calls = new RunningCalls(context);
+    // Private. Every query goes through it.
+    calls.watch(client, '_request', 'a running query');
+    calls.watch(client, '$transaction', 'an open transaction');
+    return { uses: calls.list, letGo: () => client.$disconnect() };
   },
 });
 
-const mikroOrm = store<With<'close' | 'isConnected' | 'getMetadata' | 'em'>>({
-  name: 'mikro-orm',
-  phase: 'database',
-  has: ['em', 'isConnected', 'getMetadata', 'close'],
-  closers: ['close'],
-  adopt: (orm) => ({ flush: () => orm.isConnected(), close: () => orm.close() }),
-});
+/** The pool of Knex. It is missing once that has closed. */
+interface Tarn {
+  readonly used: { resource: object }[];
+  numPendingAcquires(): number;
+  on(event: 'acquireSuccess', listener: (id: number, connection: object) => void): void;
+}
 
-const sequelize = store<With<'close' | 'authenticate' | 'getQueryInterface'>>({
-  name: 'sequelize',
-  phase: 'database',
-  has: ['getQueryInterface', 'authenticate', 'close'],
-  closers: ['close'],
-  adopt: (database) => ({
-    entry: [database, 'query'],
-    flush: () => database.authenticate({ logging: false }),
-    close: () => database.close(),
-  }),
-});
+interface Knex extends With<'destroy' | 'raw' | 'queryBuilder' | 'batchInsert'> {
+  readonly isTransaction?: boolean;
+  readonly client: { pool?: Tarn };
+}
 
-const knex = store<
-  With<'destroy' | 'raw' | 'queryBuilder' | 'batchInsert'> & {
-    isTransaction?: boolean;
-    client: object;
-  }
->({
+const knex = store<Knex>({
   name: 'knex',
   phase: 'database',
   has: ['queryBuilder', 'batchInsert', 'raw', 'destroy'],
   closers: ['destroy'],
   fits: ({ isTransaction }) => !isTransaction,
-  adopt: (database) => ({
-    entry: [database.client, 'acquireConnection'],
-    flush: () => database.raw('select 1'),
-    close: () => database.destroy(),
-  }),
+  adopt(database, context) {
+    const { client } = database;
+    const lent = new Lent(context, () => client.pool?.used.map(({ resource }) => resource) ?? []);
+    client.pool?.on('acquireSuccess', (_id, connection) => lent.take(connection));
+    return {
+      entry: [client, 'acquireConnection'],
+      uses: lent.list,
+      busy: () => waiting(client.pool?.numPendingAcquires() ?? 0),
+      letGo: () => database.destroy(),
+    };
+  },
+});
+
+interface MikroOrm extends With<'close' | 'isConnected' | 'getMetadata'> {
+  readonly em: { getConnection(): object };
+}
+
+const mikroOrm = store<MikroOrm>({
+  name: 'mikro-orm',
+  phase: 'database',
+  has: ['em', 'isConnected', 'getMetadata', 'close'],
+  closers: ['close'],
+  adopt(orm, context) {
+    const connection = orm.em.getConnection();
+    const calls = new RunningCalls(context);
+    calls.watch(connection, 'execute', 'a running query');
+    calls.watch(connection, 'transactional', 'an open transaction');
+    return { uses: calls.list, letGo: () => orm.close() };
+  },
+});
+
+interface SequelizePool {
+  /** Private. A connection has a new entry each time that it is lent. */
+  readonly _inUseObjects?: object[];
+  /** With replication, in place of those. */
+  readonly read?: SequelizePool;
+  readonly write?: SequelizePool;
+}
+
+interface Sequelize extends With<'close' | 'authenticate' | 'getQueryInterface'> {
+  readonly connectionManager: With<'getConnection'> & { pool: SequelizePool };
+}
+
+const sequelize = store<Sequelize>({
+  name: 'sequelize',
+  phase: 'database',
+  has: ['getQueryInterface', 'authenticate', 'close'],
+  needs: ['connectionManager'],
+  closers: ['close'],
+  adopt(database, context) {
+    const { connectionManager: manager } = database;
+    const pools = (): SequelizePool[] => [
+      manager.pool.read ?? manager.pool,
+      manager.pool.write ?? {},
+    ];
+    const lent = new Lent(context, () => pools().flatMap((pool) => pool._inUseObjects ?? []));
+    const calls = new RunningCalls(context);
+    calls.watch(manager, 'getConnection', 'a waiting query');
+    // It has no event for a connection that is lent. To list them dates the new one.
+    context.wrap(
+      manager,
+      'getConnection',
+      (get) =>
+        (...args) =>
+          get(...args).finally(lent.list),
+    );
+    return {
+      entry: [database, 'query'],
+      uses: lent.list,
+      busy: () => calls.list().map(({ name }) => name),
+      letGo: () => database.close(),
+    };
+  },
 });
 
 const kysely = store<
-  With<'destroy' | 'selectFrom'> & {
-    isTransaction: boolean;
-    connection(): With<'execute'>;
-    getExecutor?(): object;
-  }
+  With<'destroy' | 'selectFrom' | 'connection'> & { isTransaction: boolean; getExecutor(): object }
 >({
   name: 'kysely',
   phase: 'database',
   has: ['selectFrom', 'connection', 'destroy'],
+  needs: ['getExecutor'],
   closers: ['destroy'],
   fits: ({ isTransaction }) => !isTransaction,
-  adopt: (database) => ({
-    entry: [database.getExecutor?.(), 'provideConnection'],
-    flush: () => database.connection().execute(() => Promise.resolve()),
-    close: () => database.destroy(),
-  }),
+  adopt(database, context) {
+    const calls = new RunningCalls(context);
+    const executor = database.getExecutor();
+    calls.watch(executor, 'provideConnection', 'a connection in use');
+    return {
+      entry: [executor, 'provideConnection'],
+      uses: calls.list,
+      letGo: () => database.destroy(),
+    };
+  },
 });
 
 /** Drizzle has no close of its own. Its pool is found like any other. */
@@ -102,32 +161,44 @@ const drizzle: Integration = {
   },
 };
 
-/** The pool with callbacks, or the one with promises, which has the former as its `pool`. */
+/** The pool with callbacks. Its lists are private. */
+interface MysqlPool extends EventEmitter {
+  readonly _allConnections: { toArray(): object[] };
+  readonly _freeConnections: { toArray(): object[] };
+  readonly _connectionQueue: { length: number };
+  end(done: () => void): void;
+}
+
+/** Or the one with promises, which has the former as its `pool`. */
 const mysql2 = store<
-  With<'getConnection' | 'releaseConnection' | 'execute' | 'end'> & { pool?: object }
+  With<'getConnection' | 'releaseConnection' | 'execute' | 'end'> & { pool?: MysqlPool }
 >({
   name: 'mysql2',
   phase: 'database',
   has: ['getConnection', 'releaseConnection', 'execute', 'end'],
   closers: ['end'],
-  adopt(pool) {
-    const call = (method: 'execute' | 'end', ...args: unknown[]): Promise<unknown> =>
-      pool.pool
-        ? pool[method](...args)
-        : new Promise(
-            (resolve, reject) =>
-              void pool[method](...args, (error?: Error) =>
-                error ? reject(error) : resolve(null),
-              ),
-          );
+  fits: (given) => '_allConnections' in (given.pool ?? given),
+  adopt(given, context) {
+    const pool = given.pool ?? (given as object as MysqlPool);
+    const lent = new Lent(context, () => {
+      const free = pool._freeConnections.toArray();
+      return pool._allConnections.toArray().filter((one) => !free.includes(one));
+    });
+    context.listen(pool, 'acquire', lent.take);
     return {
-      owns: [[pool, 'pool']],
-      entry: [pool.pool ?? pool, 'getConnection'],
-      flush: () => call('execute', 'SELECT 1'),
-      close: () => call('end'),
+      owns: [[given, 'pool']],
+      entry: [pool, 'getConnection'],
+      uses: lent.list,
+      busy: () => waiting(pool._connectionQueue.length),
+      letGo: () => new Promise<void>((resolve) => pool.end(resolve)),
     };
   },
 });
+
+interface PoolEvent {
+  readonly address: string;
+  readonly connectionId: number;
+}
 
 interface MongooseConnection extends With<'close' | 'destroy' | 'useDb' | 'asPromise'> {
   /** On a connection from `useDb()`, which shares its parent's client. */
@@ -142,21 +213,23 @@ const mongoose = store<MongooseConnection>({
   closers: ['close', 'destroy'],
   adopt(connection, context) {
     // The driver's close cuts running operations, and only its pool's events show them.
-    let running = 0;
-    let onIdle: (() => void) | undefined;
-    const end = (): unknown => (running = Math.max(0, running - 1)) === 0 && onIdle?.();
+    const lent = new Map<string, Use>();
+    let queued = 0;
+    const idOf = ({ address, connectionId }: PoolEvent): string => `${address} ${connectionId}`;
     const client = connection._parent ? undefined : connection.getClient();
     if (client) {
-      context.listen(client, 'connectionCheckOutStarted', () => running++);
-      for (const event of ['connectionCheckedIn', 'connectionCheckOutFailed'])
-        context.listen(client, event, end);
+      context.listen(client, 'connectionCheckOutStarted', () => queued++);
+      for (const event of ['connectionCheckedOut', 'connectionCheckOutFailed'])
+        context.listen(client, event, () => (queued = Math.max(0, queued - 1)));
+      context.listen(client, 'connectionCheckedOut', (event: PoolEvent) =>
+        lent.set(idOf(event), context.use('a running operation')),
+      );
+      context.listen(client, 'connectionCheckedIn', (event: PoolEvent) => lent.delete(idOf(event)));
     }
     return {
-      async flush() {
-        await nextTurn();
-        if (running > 0) await new Promise<void>((resolve) => (onIdle = resolve));
-      },
-      close: () => connection.close(),
+      uses: () => lent.values(),
+      busy: () => waiting(queued),
+      letGo: () => connection.close(),
     };
   },
 });

@@ -1,15 +1,25 @@
+// pg 8, and postgres.js 3 and 4.
 import type { EventEmitter } from 'node:events';
+import type { Context } from '../../contract/built-in.js';
+import type { AnyFunction } from '../../support/patches.js';
 import { store } from './store.js';
+import { Lent, RunningCalls, waiting } from './uses.js';
 
-interface Client {
-  readonly readyForQuery: boolean;
+interface Client extends EventEmitter {
+  readonly readyForQuery?: boolean;
   /** Private. After each statement the server says whether a transaction is open; `I` means idle. */
-  readonly connection?: {
-    on(event: 'readyForQuery', listener: (message: { status: string }) => void): void;
-  };
+  readonly connection?: EventEmitter;
+  readonly _connected: boolean;
+  readonly _queryable: boolean;
+  readonly _ending: boolean;
   /** The same, in newer versions. */
   getTransactionStatus?(): string | null;
   end(): Promise<void>;
+  unref?(): void;
+  /** On one that belongs to a pool. */
+  readonly release?: unknown;
+  readonly escapeIdentifier: unknown;
+  readonly setTypeParser: unknown;
 }
 
 interface Pool extends EventEmitter {
@@ -23,44 +33,122 @@ interface Pool extends EventEmitter {
   readonly _idle: { client: Client }[];
 }
 
-/** `pg`'s pool. A client that is checked out but idle, as for `LISTEN` or a lock, does not hold it. */
-export const pg = store<Pool>({
+const statuses = new WeakMap<Client, string>();
+
+function follow(client: Client): void {
+  if (client.getTransactionStatus || statuses.has(client)) return;
+  statuses.set(client, 'I');
+  client.connection?.on('readyForQuery', ({ status }: { status: string }) =>
+    statuses.set(client, status),
+  );
+}
+
+function transactionOf(client: Client): string[] {
+  const status = client.getTransactionStatus?.() ?? statuses.get(client) ?? 'I';
+  return status === 'I' ? [] : ['an open transaction'];
+}
+
+const isListening = (client: Client): boolean =>
+  client.listenerCount('notification') > 0 && client.readyForQuery === true;
+
+/** The server rolls back the transaction of a client that leaves. */
+const end = (client: Client): unknown => client.end().catch(() => undefined);
+
+/** A client that listens, or that was checked out during the boot, holds the pool only by a transaction. */
+const pool = store<Pool>({
   name: 'pg',
   phase: 'database',
   has: ['totalCount', 'idleCount', 'waitingCount', 'end'],
   needs: ['_clients', '_idle'],
   closers: ['end'],
   adopt(pool, context) {
-    const statuses = new WeakMap<Client, string>();
-    const follow = (client: Client): void => {
-      if (client.getTransactionStatus) return;
-      client.connection?.on('readyForQuery', ({ status }) => statuses.set(client, status));
-    };
-    pool._clients.forEach(follow);
-    context.listen(pool, 'connect', follow);
     const checkedOut = (): Client[] =>
       pool._clients.filter((one) => !pool._idle.some(({ client }) => client === one));
-    const activityOf = (client: Client): string[] => {
-      if (!client.readyForQuery) return ['a running query'];
-      const status = client.getTransactionStatus?.() ?? statuses.get(client) ?? 'I';
-      return status === 'I' ? [] : ['an open transaction'];
-    };
-    // The server rolls back the transaction of a client that leaves.
-    const endClients = (): Promise<unknown> =>
-      Promise.all(pool._clients.map((client) => client.end()));
+    const lent = new Lent(context, () =>
+      checkedOut().filter((one) => !isListening(one) && transactionOf(one).length === 0),
+    );
+    pool._clients.forEach(follow);
+    context.listen(pool, 'connect', follow);
+    context.listen(pool, 'acquire', lent.take);
     return {
-      waitsFor: 'the connection pool to end',
       entry: [pool, 'connect'],
-      busy: () => [
-        ...checkedOut().flatMap(activityOf),
-        ...Array<string>(pool.waitingCount).fill('a waiting query'),
-      ],
-      cut: () => void endClients().catch(() => undefined),
-      close() {
-        // This ends the idle clients at once, and would then wait for the others to be released.
-        if (!pool.ending) pool.end().catch(() => undefined);
-        return endClients();
-      },
+      uses: lent.list,
+      busy: () => [...checkedOut().flatMap(transactionOf), ...waiting(pool.waitingCount)],
+      cut: () => pool._clients.forEach(end),
+      letGo: () => pool.ending || pool.end(),
     };
   },
 });
+
+const client = store<Client>({
+  name: 'pg',
+  phase: 'database',
+  has: ['escapeIdentifier', 'setTypeParser', 'end'],
+  needs: ['_connected', '_queryable'],
+  closers: ['end'],
+  fits: (client) => !client.release,
+  adopt(client) {
+    follow(client);
+    const isUp = (): boolean => client._connected && client._queryable && !client._ending;
+    return {
+      uses: () => [],
+      // It takes the next of its queue as each statement ends.
+      busy: () =>
+        !isUp() ? [] : client.readyForQuery ? transactionOf(client) : ['a running query'],
+      letGo: () => isUp() && (client.unref ? client.unref() : end(client)),
+    };
+  },
+});
+
+interface Query {
+  readonly handler: unknown;
+  readonly executed: boolean;
+  handle: AnyFunction;
+  resolve: AnyFunction;
+  reject: AnyFunction;
+}
+
+interface Sql {
+  unsafe(text: string): Query;
+  readonly begin: unknown;
+  readonly listen: unknown;
+  end(options?: { timeout: number }): Promise<void>;
+}
+
+/** It has no counters, and its queries come from a call of the store itself. Each starts in its class's `handle`. */
+function watchQueries(sql: Sql, calls: RunningCalls, context: Context): void {
+  const sample = sql.unsafe('');
+  const prototype = Reflect.getPrototypeOf(sample) as Query;
+  const { handle } = prototype;
+  context.wrap(
+    prototype,
+    'handle',
+    () =>
+      function (this: Query, ...args: unknown[]): unknown {
+        if (this.handler === sample.handler && !this.executed) {
+          const done = calls.begin('a running query');
+          for (const key of ['resolve', 'reject'] as const) {
+            const settle = this[key].bind(this);
+            this[key] = (value: unknown): unknown => (done(), settle(value));
+          }
+        }
+        return handle.apply(this, args);
+      },
+  );
+}
+
+const postgresJs = store<Sql>({
+  name: 'postgres',
+  phase: 'database',
+  has: ['unsafe', 'begin', 'listen', 'end'],
+  closers: ['end'],
+  adopt(sql, context) {
+    const calls = new RunningCalls(context);
+    const close = sql.end.bind(sql);
+    watchQueries(sql, calls, context);
+    calls.watch(sql, 'begin', 'an open transaction');
+    return { uses: calls.list, cut: () => void close({ timeout: 0 }), letGo: close };
+  },
+});
+
+export const postgresStores = [pool, client, postgresJs];

@@ -1,75 +1,64 @@
-import type { Context } from '../../contract/built-in.js';
+// ioredis 5 and 6, node-redis 4 to 6, and Keyv 5.
+import type { Use } from '../../contract/built-in.js';
+import { nextTurn } from '../../support/clock.js';
 import {
+  blockOf,
   cutRedis,
-  isBlocked,
   isSubscribed,
-  quitRedis,
   REDIS_ANSWER,
   type RedisClient,
 } from '../../support/redis-client.js';
 import { store, type Handling } from './store.js';
+import { RunningCalls } from './uses.js';
 
 interface Client extends RedisClient {
-  ping(): Promise<unknown>;
-  duplicate(): Client & {
-    connect(): Promise<unknown>;
-    on(event: string, listener: () => void): Client;
-  };
-  defineCommand: unknown;
-  sendCommand: unknown;
-  close: unknown;
+  readonly duplicate: unknown;
+  readonly defineCommand: unknown;
+  sendCommand(command: unknown[], ...rest: unknown[]): Promise<unknown>;
+  readonly close: unknown;
+  readonly QUIT: unknown;
   destroy?: () => unknown;
   disconnect: () => unknown;
-  QUIT: unknown;
+  unref?(): void;
+  /** On ioredis. */
+  readonly stream?: { unref(): void };
   /** In node-redis 5, the client behind the object that the app holds. */
-  readonly _self?: object;
+  readonly _self?: Client;
 }
 
-/** A connection that answers nothing for this long is stuck behind a blocking command, or its server is gone. */
-const SILENCE = { ms: 300, silent: true } as const;
+const COMMAND = 'a command';
 
-/** node-redis hides its commands, so a second connection tells a blocked one from a frozen server. */
-async function seemsBlocked(client: Client, { wait }: Context): Promise<boolean> {
-  if (client.status !== undefined) return isBlocked(client);
-  if (!client.isReady) return false;
-  let hasAnswered = false;
-  const answer = client.ping().finally(() => (hasAnswered = true));
-  if (await wait(answer, SILENCE)) return false;
-  const other = client.duplicate();
-  other.on('error', () => undefined);
-  const isUp = await wait(
-    other.connect().then(() => other.ping()),
-    SILENCE,
-  ).finally(() => cutRedis(other));
-  return isUp && !hasAnswered;
-}
-
-function handle(client: Client, context: Context): Handling {
+/** `blocks` says how each of its running commands blocks, if any does. */
+function handle(
+  client: Client,
+  uses: () => Use[],
+  blocks: () => ReturnType<typeof blockOf>[],
+): Handling {
   // Taken now, since a hook's calls of it are put off.
-  const disconnect = (client.destroy ?? client.disconnect).bind(client) as (
-    reconnect?: unknown,
-  ) => unknown;
+  const disconnect = (client.destroy ?? client.disconnect).bind(client) as () => unknown;
   const cut = (): void => cutRedis(client, disconnect);
-  const ping = (): unknown =>
-    (client.status === 'ready' || client.isReady === true) && client.ping();
-  const isStuck = (): Promise<boolean> => seemsBlocked(client, context).catch(() => false);
   return {
     waitsFor: REDIS_ANSWER,
     owns: [[client, '_self']],
-    entry: [client._self ?? client, 'sendCommand'],
-    isStuck,
+    // What waits behind a blocking read is no more work than that read.
+    uses: () => (blocks().some(Boolean) ? [] : uses()),
     cut,
-    flush: () => isBlocked(client) || ping(),
     // No later hook can use such a connection, and this one may wait for the loop that reads from it.
-    async closesNow(method, [reconnect]) {
-      // This is ioredis itself, on its way to connect again.
-      if (method === 'disconnect' && reconnect === true) return (disconnect(true), true);
-      if (await isStuck()) cut();
-      else if (isSubscribed(client)) await Promise.resolve(ping()).finally(cut);
-      else return false;
-      return true;
+    closesAtOnce(method, [reconnect]) {
+      // A goodbye would wait for good behind a read with no timeout.
+      if (blocks().includes('for good')) void nextTurn().then(cut);
+      // With `true`, this is ioredis itself, on its way to connect again.
+      return (
+        (method === 'disconnect' && reconnect === true) ||
+        blocks().some(Boolean) ||
+        isSubscribed(client)
+      );
     },
-    close: () => (isBlocked(client) ? cut() : quitRedis(client)),
+    letGo() {
+      const isUp = client.status === 'ready' || client.isReady === true;
+      if (isUp && (client.stream ?? client).unref) (client.stream ?? client).unref?.();
+      else if (!blocks().some(Boolean)) cut();
+    },
   };
 }
 
@@ -78,7 +67,22 @@ const ioredis = store<Client>({
   phase: 'connections',
   has: ['defineCommand', 'duplicate', 'status', 'quit'],
   closers: ['quit', 'disconnect'],
-  adopt: handle,
+  adopt(client, context) {
+    const uses = new WeakMap<object, Use>();
+    const commands = (): { name: string; args: unknown[] }[] =>
+      client.status === 'end'
+        ? []
+        : [client.offlineQueue, client.commandQueue]
+            .flatMap((queue) => queue?.toArray() ?? [])
+            .map(({ command }) => command);
+    const useOf = (command: object): Use =>
+      uses.get(command) ?? (uses.set(command, context.use(COMMAND)).get(command) as Use);
+    return handle(
+      client,
+      () => commands().map(useOf),
+      () => commands().map(({ name, args }) => blockOf([name, ...args])),
+    );
+  },
 });
 
 const nodeRedis = store<Client>({
@@ -86,7 +90,26 @@ const nodeRedis = store<Client>({
   phase: 'connections',
   has: ['isOpen', 'sendCommand', 'duplicate', 'quit'],
   closers: ['quit', 'QUIT', 'close', 'disconnect', 'destroy'],
-  adopt: handle,
+  adopt(client, context) {
+    const inner = client._self ?? client;
+    const [calls, blocking] = [new RunningCalls(context), new RunningCalls(context)];
+    calls.watch(inner, 'sendCommand', COMMAND, ([command]) => !blockOf(command));
+    for (const kind of ['for a time', 'for good'] as const)
+      blocking.watch(inner, 'sendCommand', kind, ([command]) => blockOf(command) === kind);
+    for (const key of ['_executeMulti', '_executePipeline']) calls.watch(inner, key, COMMAND);
+    const handling = handle(client, calls.list, () =>
+      blocking.list().map(({ name }) => name as ReturnType<typeof blockOf>),
+    );
+    if (client._self) return handling;
+    // Version 4 shows only the commands that are sent by hand. So its own close is what waits for the rest.
+    const quit = client.quit.bind(client);
+    return {
+      ...handling,
+      closesAtOnce: (method, args) =>
+        method === 'disconnect' || handling.closesAtOnce?.(method, args) === true,
+      letGo: () => (client.isReady && !isSubscribed(client) ? quit() : handling.letGo()),
+    };
+  },
 });
 
 interface Keyv {
@@ -103,7 +126,12 @@ const keyv = store<Keyv>({
   has: ['opts', 'hooks', 'get', 'disconnect'],
   closers: ['disconnect'],
   fits: ({ opts }) => typeof opts.store?.disconnect === 'function',
-  adopt: (cache) => ({ close: () => cache.disconnect() }),
+  adopt(cache, context) {
+    const calls = new RunningCalls(context);
+    for (const key of ['set', 'setMany', 'delete', 'deleteMany', 'clear'])
+      calls.watch(cache, key, 'a write');
+    return { uses: calls.list, letGo: () => cache.disconnect() };
+  },
 });
 
 export const redisStores = [ioredis, nodeRedis, keyv];

@@ -1,6 +1,6 @@
 import type { EventEmitter } from 'node:events';
 import type { Context, Integration, Resource } from '../../contract/built-in.js';
-import { GOODBYE_MS, nextTurn } from '../../support/clock.js';
+import { nextTurn } from '../../support/clock.js';
 import { hasMembers } from '../../support/objects.js';
 
 /** How one library's client or pool is recognised and closed. */
@@ -18,22 +18,18 @@ export interface Store<T> {
   adopt(store: T, context: Context, label: string): Handling;
 }
 
-export interface Handling extends Pick<Resource, 'busy' | 'cut' | 'waitsFor' | 'owns'> {
-  close(): unknown;
+export interface Handling extends Pick<
+  Resource,
+  'busy' | 'uses' | 'cut' | 'waitsFor' | 'owns' | 'closesAtOnce'
+> {
+  /** For a store that nobody has closed, when the process is ending. */
+  letGo(): unknown;
   /** The method through which every use passes, on a store that refuses at once when it has closed. */
   readonly entry?: readonly [target: object | undefined, method: string];
-  /** Whether it cannot be closed without an error for whoever is using it. */
-  isStuck?(): Promise<boolean>;
-  /** Resolves when all that was sent before has had its turn. Many a pool drops what still queues when it closes. */
-  flush?(): unknown;
-  /** Whether to close at once, when a hook asks with this call. Then it has closed. */
-  closesNow?(method: string, args: unknown[]): Promise<boolean>;
 }
 
 /** The events by which a client says that it has closed. */
 const END_EVENTS = ['end', 'close', 'disconnected'];
-/** A pool whose connections are all held for good never has a turn to give. Its close follows, and reports what is lost. */
-const TURN = { ms: 1.5 * GOODBYE_MS, silent: true } as const;
 
 /**
  * A hook may wait for the client's own `end` event, which comes only after the hooks. Returns a
@@ -67,12 +63,6 @@ function adopt<T extends object>(row: Store<T>, store: T, label: string, context
     : undefined;
   // Keyv has an emitter of its own, with fewer methods and no such events.
   const onAsked = emitter?.prependListener && answerEndListeners(emitter, context);
-  const flush = (): Promise<unknown> =>
-    context
-      .wait(new Promise((resolve) => resolve(handling.flush?.())), TURN)
-      .catch(() => undefined);
-  // The hook that asked may have closed a tunnel next, and an error without a listener would be uncaught.
-  const expectErrors = (): unknown => emitter?.on('error', () => undefined);
 
   context.resource({
     ...handling,
@@ -82,25 +72,13 @@ function adopt<T extends object>(row: Store<T>, store: T, label: string, context
     replaces: row.closers
       .filter((method) => hasMembers(store, [method]))
       .map((method) => [store, method]),
-    async onEarlyClose(method, args) {
-      if (emitter?.listeners('error').length === 0) expectErrors();
-      let hasClosed = false;
-      const early = async (): Promise<void> => {
-        hasClosed = (await handling.closesNow?.(method, args)) ?? false;
-        if (!hasClosed) await handling.flush?.();
-      };
-      await context.wait(early(), TURN).catch(() => undefined);
-      if (!hasClosed) onAsked?.();
+    onPutOff(hasReturned) {
+      if (hasReturned) onAsked?.();
+      // The hook may close a tunnel next, and an error without a listener would be uncaught.
+      else if (emitter?.listeners('error').length === 0) emitter.on('error', () => undefined);
     },
-    async close() {
-      await flush();
-      await handling.close();
-    },
-    async closeUnasked(mustStayOpen) {
-      if (await handling.isStuck?.()) return;
-      await flush();
-      if (mustStayOpen) return;
-      const closed = handling.close();
+    letGo() {
+      const closed = handling.letGo();
       // A loop that catches its errors would spin on instant refusals, and no timer could end the process.
       const [target, method = ''] = handling.entry ?? [];
       if (target && method in target)
@@ -109,7 +87,7 @@ function adopt<T extends object>(row: Store<T>, store: T, label: string, context
           method,
           () => () => new Promise(() => undefined),
         );
-      await closed;
+      return closed;
     },
   });
 }

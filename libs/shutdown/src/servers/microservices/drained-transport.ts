@@ -197,15 +197,24 @@ export class DrainedTransport {
 
     skipNestsOwnDrain(transport, core.patches);
     const connection = connectionOf(transport, core.patches);
-    timeUp.addEventListener('abort', () => {
+    const cut = (): void => {
       byNest().catch(() => undefined);
       connection.cut();
-    });
+    };
+    timeUp.addEventListener('abort', cut);
     await this.policy.beforeClose?.(budgetMs);
+    const isIdle = !this.hasWorkedInShutdown && replies.holds.size === 0;
     // Nest sends the parts of a streamed reply one after the other.
     do await replies.outlast().then(() => core.clock.nextTurn());
     while (replies.holds.size > 0 && !timeUp.aborted);
     this.markClosed();
+    // With nothing to deliver, a broker that is gone costs a goodbye, and is no fault.
+    if (isIdle && !this.policy.closeCapMs) {
+      const closing = connection.close(byNest).catch(() => undefined);
+      if (!(await core.wait(closing, { ms: Math.min(GOODBYE_MS, budgetMs / 2), silent: true })))
+        cut();
+      return;
+    }
     await connection.close(byNest);
     if (connection.isUp === false && this.hasWorkedInShutdown)
       throw new Error(
