@@ -19,7 +19,7 @@ const NEWEST = `${WITH_JOBS} conformance/ hooks.spec handshakes.spec microservic
 const specsOf = (nest) => (nest.includes('.') ? OLDEST : nest === '12' ? WITH_JOBS : NEWEST);
 /** These show nothing that depends on a version, and `npm test` runs them. */
 const LEFT_OUT =
-  'disabled, the same check fails|costs only short caps|the last log lines|the exit code';
+  'disabled, the same check fails|costs only short caps|behind a slow server|the last log lines|the exit code';
 /** The newest of a major also runs these on the other two Nodes. */
 const SHORT_SPECS = `${WITH_JOBS} conformance/sources hooks.spec http.spec`;
 const SHORT =

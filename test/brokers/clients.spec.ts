@@ -1,4 +1,5 @@
-import { describeResource, start } from '../conformance/roles';
+import { describeResource } from '../conformance/resource';
+import { start } from '../conformance/roles';
 import { expectClean, faults } from '../support/apps';
 import { kafka, mqtt, nats, rabbitmq, redisChannel, subjectOf, tcpServer } from './drivers';
 
@@ -19,7 +20,11 @@ async function emitUnawaited(name: string, config: object) {
 }
 
 for (const [name, connect] of Object.entries(BROKERS)) {
-  describeResource(`a ${name} client`, { ...subjectOf('client', connect), inPlan: 'client BUS' });
+  describeResource(`a ${name} client`, {
+    ...subjectOf('client', connect),
+    inPlan: 'client BUS',
+    flushes: true,
+  });
 
   it(`a ${name} client sends the events that nobody awaited, on its first use`, async () => {
     const { exit, count } = await emitUnawaited(name, { madeBy: 'ByModule' });

@@ -37,6 +37,7 @@ it('MQTT with clean: false keeps its subscriptions, so the next instance gets th
   const run = await start('MQTT', subjectOf('transport', lasting), {});
   const { sent, exit } = await stopUnderTraffic(run, ['event']);
   expectClean(exit);
+  expect(said(exit).slice(said(exit).indexOf('destroy')).join()).not.toMatch(/(at|past) m/);
   sent.set('between', run.driver.publish('between', 'event'));
   await sent.get('between');
 

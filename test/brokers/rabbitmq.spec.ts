@@ -1,4 +1,5 @@
-import { describeResource, describeSource, start } from '../conformance/roles';
+import { describeResource } from '../conformance/resource';
+import { describeSource, start } from '../conformance/roles';
 import { expectClean, faults, said, SHORT_GRACE } from '../support/apps';
 import { rabbitmq, subjectOf } from './drivers';
 import { doneBy, itLosesNothingUnderTraffic, stopUnderTraffic } from './traffic';

@@ -1,7 +1,8 @@
 // How the conformance specs reach a library from outside, where several share the way.
 import { call } from '../support/http';
 import { redis, stores } from '../support/stores';
-import { PAYLOAD, type ResourceSubject, type SourceDriver } from './roles';
+import type { ResourceSubject } from './resource';
+import { PAYLOAD, type SourceDriver } from './roles';
 
 /** For a sender that hears an answer. Whatever is not the work's result counts as a refusal. */
 export function answered(answer: Promise<unknown>): () => Promise<'acknowledged' | 'refused'> {

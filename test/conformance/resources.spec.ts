@@ -1,9 +1,10 @@
 import { bullmqQueue, inPostgres, inRedis } from './drivers';
-import { describeResource } from './roles';
+import { describeResource } from './resource';
 
 describeResource('typeorm', {
   builtIn: 'typeorm',
   inPlan: 'TypeORM data source default',
+  ownCall: ['destroy'],
   ...inPostgres,
 });
 

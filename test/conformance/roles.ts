@@ -1,7 +1,6 @@
 // What every integration must do in its role, on real servers. Each check also runs with the
-// integration disabled, and must then fail.
+// integration disabled, and must then fail. The role of a resource is in resource.ts.
 import {
-  drains,
   expectClean,
   expectOrder,
   faults,
@@ -15,11 +14,14 @@ import { keyspace, redis } from '../support/stores';
 
 export const PAYLOAD = 'a card number';
 /** Far longer than a spec may take, so a shutdown that waits for it fails. */
-const FOR_GOOD = { graceMs: 600_000 };
-const CLOSE = 'SIGWINCH';
+export const FOR_GOOD = { graceMs: 600_000 };
+export const CLOSE = 'SIGWINCH';
 
 /** A relay, or a server of one test's own. */
-type Server = Pick<Awaited<ReturnType<typeof relay>>, 'become' | 'closed' | 'connections'>;
+type Server = Pick<
+  Awaited<ReturnType<typeof relay>>,
+  'become' | 'closed' | 'connections' | 'heard' | 'release'
+>;
 
 interface Extras {
   config?: object;
@@ -29,7 +31,7 @@ interface Extras {
   untilIdle?(app: Fixture): Promise<unknown>;
 }
 
-interface Subject<Driver> {
+export interface Subject<Driver> {
   /** The name in `disable`. */
   builtIn: string;
   /** Its name in the plan. */
@@ -43,14 +45,17 @@ interface Subject<Driver> {
   fixture?: string;
 }
 
+type Config = { options?: object; [key: string]: unknown };
+
 export async function start<Driver>(
   name: string,
   subject: Subject<Driver>,
-  config: { options?: object; [key: string]: unknown },
+  config: Config,
+  relayOptions?: Parameters<typeof relay>[1],
 ) {
   const keys = keyspace();
   let server: Server;
-  const through = async (url: string) => (server = await relay(url)).url;
+  const through = async (url: string) => (server = await relay(url, relayOptions)).url;
   const driver = await subject.setUp({ ...keys, through });
   const env = { ...keys.env, RESULTS_URL: process.env.REDIS_URL, ...driver.env };
   const file = subject.fixture ?? (IN_ECOSYSTEM ? 'ecosystem/subjects' : 'subjects');
@@ -65,17 +70,15 @@ export async function start<Driver>(
   };
 }
 
-function describeAll<Driver>(
-  name: string,
-  subject: Subject<Driver>,
-  check: (config: object) => Promise<void>,
-) {
+function itFailsWhenDisabled(subject: Subject<unknown>, check: (config: object) => Promise<void>) {
   it('is the only reason for that: disabled, the same check fails', () =>
     // By an assertion, and not because the app could not start.
     expect(check({ options: { disable: [subject.builtIn] } })).rejects.toHaveProperty(
       'matcherResult',
     ));
+}
 
+export function itOutlivesItsServer(name: string, subject: Subject<unknown>) {
   if (!subject.hasServer) return;
   it.each(['stopped', 'frozen'] as const)(
     'costs only short caps with its server %s',
@@ -140,7 +143,8 @@ export function describeSource(name: string, subject: SourceSubject) {
       expect(output).toMatch(new RegExp(`Shutdown plan: .*${subject.inPlan}`));
     });
 
-    describeAll(name, subject, async (config) => void (await finishesRunningWork(config)));
+    itFailsWhenDisabled(subject, async (config) => void (await finishesRunningWork(config)));
+    itOutlivesItsServer(name, subject);
 
     it('does the same when imported last and closed by the app, and leaves nothing open', async () => {
       expect(
@@ -164,65 +168,6 @@ export function describeSource(name: string, subject: SourceSubject) {
   });
 }
 
-export type ResourceSubject = Subject<{ stored(): Promise<string[]> }> & {
-  /** What a client sends last when it closes politely. */
-  goodbye?: RegExp;
-  /** Whether it is the app's to close, and stays open if the app does not. */
-  isTheApps?: boolean;
-};
-
-export function describeResource(name: string, subject: ResourceSubject) {
-  async function outlastsHooks(config: object, signal = 'SIGTERM') {
-    const { app, driver, server } = await start(name, subject, config);
-    const exit = await app.stop({ signal });
-    expect((await driver.stored()).sort()).toEqual([
-      'before',
-      'boot',
-      'destroy',
-      'late',
-      'shutdown',
-    ]);
-    expect(drains(exit).filter((drain) => drain.name.includes(subject.inPlan))).toHaveLength(1);
-    expectClean(exit);
-    await server.closed();
-    if (subject.goodbye) {
-      expect(server.connections.length).toBeGreaterThan(0);
-      for (const { lastBytes } of server.connections)
-        expect(lastBytes.toString('latin1')).toMatch(subject.goodbye);
-    }
-    return exit;
-  }
-
-  describe(`${name}, as a resource`, () => {
-    it("serves every hook and earlier drain despite the app's own close, and then closes once", async () => {
-      const { output } = await outlastsHooks({});
-      expect(output).toMatch(new RegExp(`Shutdown plan: .*${subject.inPlan}`));
-    });
-
-    if (subject.isTheApps) {
-      it('that nobody closes serves onReport too, and what is written last still lands', async () => {
-        const { app, driver } = await start(name, subject, { unclosed: true });
-        expectClean(await app.stop());
-        expect((await driver.stored()).filter((id) => /report|unawaited/.test(id))).toHaveLength(
-          11,
-        );
-      });
-    }
-
-    describeAll(
-      name,
-      { ...subject, hasServer: true },
-      async (config) => void (await outlastsHooks(config)),
-    );
-
-    it('does the same when imported last and closed by the app, and leaves nothing open', async () => {
-      expect(
-        said(await outlastsHooks({ importLast: true, heldUntilClose: true }, CLOSE)),
-      ).toContain('closed');
-    });
-  });
-}
-
 export type SinkSubject = Subject<{ received(): string }> & {
   /** What else must have arrived. */
   lastLines?: RegExp;
@@ -240,7 +185,8 @@ export function describeSink(name: string, subject: SinkSubject) {
   describe(`${name}, as a sink`, () => {
     it('gets the last fault', () => getsTheLastFault({}));
 
-    describeAll(name, subject, getsTheLastFault);
+    itFailsWhenDisabled(subject, getsTheLastFault);
+    itOutlivesItsServer(name, subject);
 
     it('skips no step when a hook has closed it', async () => {
       const exit = await (

@@ -1,26 +1,44 @@
-import { expectClean, fixture, said } from '../support/apps';
+import { expectClean, faults, fixture, said } from '../support/apps';
 import { relay } from '../support/relay';
 import { keyspace } from '../support/stores';
 import { bullQueue } from './bull-queue';
 
-it('returns a job unstarted, if its fetch is answered after the signal', async () => {
+/** Redis has handed a job to a fetch, and its answer is still on the way. */
+async function stopDuringAFetch(options = {}) {
   const { prefix, env } = keyspace();
   const { REDIS_URL } = process.env;
   const queue = bullQueue(prefix);
-  const server = await relay(REDIS_URL, { holdAfter: /brpoplpush/i, answersLate: true });
+  const server = await relay(REDIS_URL, { holdAfter: /brpoplpush/i });
   const fetching = server.heard(/brpoplpush/i);
   const app = await fixture(
     'ecosystem/subjects',
-    { subject: 'Bull' },
+    { subject: 'Bull', options },
     { env: { ...env, REDIS_URL: server.url, RESULTS_URL: REDIS_URL } },
   );
   await fetching;
   const job = await queue.add({}, { jobId: 'late' });
   expect(await job.getState()).toBe('active');
-  const exit = await app.stop();
+  app.signal();
+  await app.saw('after Http');
+  return { app, server, queue, job };
+}
+
+it('returns a job unstarted, if its fetch is answered after the signal', async () => {
+  const { app, server, queue, job } = await stopDuringAFetch();
+  server.release();
+  const exit = await app.waitForExit();
 
   expectClean(exit);
   expect(said(exit)).not.toContain('at late');
   expect(await job.getState()).toMatch(/^(delayed|waiting)$/);
   expect(await queue.getJob('late')).toMatchObject({ attemptsMade: 0 });
+});
+
+it('is not ok over a fetch that is never answered, since that may strand a job', async () => {
+  const { app, job } = await stopDuringAFetch({ graceMs: 3_000 });
+  const exit = await app.waitForExit();
+
+  expect(await job.getState()).toBe('active');
+  expect(exit.code).toBe(1);
+  expect(JSON.stringify(faults(exit))).toContain('Bull worker work');
 });

@@ -1,7 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describeSink } from '../conformance/roles';
-import { tempFolder } from '../support/apps';
+import { faults, fixture, tempFolder } from '../support/apps';
+import { sink } from '../support/http';
 
 for (const name of ['winston', 'pino']) {
   describeSink(name, {
@@ -16,3 +17,28 @@ for (const name of ['winston', 'pino']) {
     },
   });
 }
+
+describe('winston', () => {
+  async function stop(config: object) {
+    const file = join(tempFolder(), 'app.log');
+    return (await fixture('ecosystem/subjects', { subject: 'winston', file, ...config })).stop();
+  }
+
+  it('is not waited for once a hook has called close()', async () => {
+    const exit = await stop({ closes: true, closer: 'close' });
+    expect(faults(exit).map(({ name }) => name)).toEqual(['last fault']);
+  });
+
+  it('lets a listener of the exit log', async () => {
+    const { output } = await stop({ logsAtExit: true });
+    expect(output).toContain('at the exit');
+    expect(output).not.toContain('write after end');
+  });
+
+  it('sends the batch of its Http transport', async () => {
+    const server = await sink();
+    const { hostname: host, port } = new URL(server.url);
+    await stop({ batchTo: { host, port } });
+    expect(server.bodies.join()).toContain('last fault');
+  });
+});

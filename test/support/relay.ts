@@ -7,12 +7,9 @@ import { defer } from './cleanup';
  * A TCP relay to a real server, which one app can see stop or freeze while other tests go on
  * using it. It notes all that each connection sent, its last bytes, and when they came. Once what a
  * connection has sent matches `holdAfter`, its replies wait for `release()`. If its client hangs up
- * first they are dropped, or with `answersLate` sent then.
+ * first they are dropped.
  */
-export async function relay(
-  target: string,
-  { lagMs = 0, holdAfter = undefined as RegExp, answersLate = false } = {},
-) {
+export async function relay(target: string, { lagMs = 0, holdAfter = undefined as RegExp } = {}) {
   const url = new URL(target);
   const { hostname, port } = url;
   const sockets = new Set<Socket>();
@@ -39,7 +36,6 @@ export async function relay(
     });
     client.on('end', () => {
       if (!held.has(upstream)) return;
-      if (answersLate) return release();
       client.destroy();
       traffic.emit('abandoned');
     });

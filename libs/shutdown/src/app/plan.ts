@@ -24,7 +24,7 @@ const STEPS = {
   /** A gateway's own first two hooks, which may say goodbye. */
   gatewayHooks: Phase.Sockets,
   dropSockets: Phase.Sockets,
-  /** Those that stayed open for a 503 or a long poll. */
+  /** Those that stayed open for a 503 or a long poll, and a transport that only its close can stop. */
   closePorts: Phase.Sockets,
   /** All work again, now that socket clients can bring no more. */
   lastWork: Phase.Sockets,

@@ -15,7 +15,6 @@ export interface NatsConnection {
 }
 
 export interface MqttClient extends EventEmitter {
-  readonly options: { clean?: boolean };
   readonly connected: boolean;
   readonly disconnecting: boolean;
   readonly stream?: { destroy(): void };

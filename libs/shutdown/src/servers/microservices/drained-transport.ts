@@ -167,7 +167,7 @@ export class DrainedTransport {
         },
       });
     }
-    core.add('disconnect', {
+    core.add(policy.stopsByClosing ? 'closePorts' : 'disconnect', {
       name: `${label} close`,
       timeoutMs: policy.closeCapMs ?? FLUSH_MS,
       pending: () => (policy.listens ? [] : [BROKER_ANSWER]),

@@ -58,13 +58,14 @@ export const natsPolicy: MakePolicy<SubscribingTransport<NatsConnection>> = (
 export const mqttPolicy: MakePolicy<SubscribingTransport<MqttClient>> = (transport, { core }) => {
   const subscriptions = watchSubscriptions(transport, core.patches);
   // The broker keeps messages for a lasting session only while its subscriptions stand.
-  const isLasting = (): boolean => transport.mqttClient?.options.clean === false;
+  const isLasting = (transport.options as { clean?: boolean } | undefined)?.clean === false;
   return {
     eventsNeedNoConnection: true,
-    keepsComing: isLasting,
+    keepsComing: () => isLasting,
+    stopsByClosing: isLasting,
     stop() {
       const client = transport.mqttClient;
-      if (isLasting()) return undefined;
+      if (isLasting) return undefined;
       const topics = subscriptions().map(({ topic }) => topic);
       if (!client || topics.length === 0) return undefined;
       return new Promise<void>((resolve) => client.unsubscribe(topics, resolve));

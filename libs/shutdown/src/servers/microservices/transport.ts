@@ -16,6 +16,8 @@ export interface TransportPolicy {
   readonly eventsNeedNoConnection?: boolean;
   /** Whether messages go on coming after the stop, until it closes. */
   keepsComing?(): boolean;
+  /** Whether only its close can stop it, although the broker would keep what comes. It then closes before the hooks. */
+  readonly stopsByClosing?: boolean;
   /** Lets no more requests of these connections reach a handler. What still does is an event, whichever decorator it has. */
   dropRequests?(of: 'busy' | 'all'): void;
   /** Stops new messages, where it can do so and still reply. Resolves when no more can come. */
