@@ -104,8 +104,10 @@ describe('Socket.io', () => {
     const app = await fixture('sockets', { adapter: 'express', options: { graceMs: 600_000 } });
     const client = await connected(app.url, { transports: ['websocket'] });
     await next(client.emit('confirm'), 'sure?');
+    app.signal();
+    await app.saw('after Jobs');
     client.close();
-    expectClean(await app.stop());
+    expectClean(await app.waitForExit());
   });
 
   it("gives a handler's Observable lingerMs", async () => {

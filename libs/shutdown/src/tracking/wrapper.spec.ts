@@ -112,7 +112,8 @@ async function observe({ method, decorators, before, after, trackProviders }, ha
       run.length,
       run.constructor.name,
       run.bind(instance)[Symbol.toStringTag],
-      Object.keys(instance),
+      // Jest assigns a spy, which makes a new key but leaves a hidden one hidden.
+      jest.isMockFunction(run) || Object.keys(instance),
       String(run),
     ]);
     try {

@@ -1,3 +1,4 @@
+import type { EventEmitter } from 'node:events';
 import { WorkGroup } from '../../engine/work.js';
 import { nextTurn } from '../../support/clock.js';
 import { connectionOf } from './socket-io.js';
@@ -42,8 +43,12 @@ export class Connections {
   /** A client's new events are handled until its running handlers finish. Then no more, or a chatty one would never leave. */
   async release(client: object, allDone: () => Promise<void>): Promise<void> {
     const connection = this.of(client);
-    await connection.answered(allDone);
-    connection.isHeard = false;
-    await connection.answered(allDone);
+    const answered = connection.answered(allDone).then(() => {
+      connection.isHeard = false;
+      return connection.answered(allDone);
+    });
+    // One that has left must become garbage, since that is how a handler that waits for its ack ends.
+    const left = new Promise((resolve) => (client as EventEmitter).once('close', resolve));
+    await Promise.race([answered, left]);
   }
 }
