@@ -59,13 +59,22 @@ describe('TypeORM', () => {
     },
   );
 
+  it('waits for a client that the app took from the pool itself', async () => {
+    const { app, rows } = await setUp({ rawClient: true });
+    app.signal();
+    await app.waitForOutput(/waiting for TypeORM data source default \(a connection in use\)/);
+    app.open('raw client');
+    expectClean(await app.waitForExit());
+    expect(await rows()).toEqual(['raw']);
+  });
+
   it('gives up on a raw client that is never returned', async () => {
     const { app } = await setUp({
       rawClient: true,
       options: { phases: { database: { timeoutMs: 1_000 } } },
     });
     expect(faults(await app.stop())).toMatchObject([
-      { status: 'timed-out', pending: { items: ['the connection pool to end'] } },
+      { status: 'timed-out', pending: { items: ['a connection in use'] } },
     ]);
   });
 });

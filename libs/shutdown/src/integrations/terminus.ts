@@ -30,7 +30,7 @@ export const terminus: Integration = {
         service.gracefulShutdownTimeoutMs ?? service.options?.gracefulShutdownTimeoutMs,
       );
       // An app's own class may keep Terminus's options too.
-      if (!(sleepMs > 0) || !String(service.beforeApplicationShutdown).includes('Awaiting '))
+      if (!(sleepMs > 0) || !service.beforeApplicationShutdown.toString().includes('Awaiting '))
         return;
       context.delay("Terminus's gracefulShutdownTimeoutMs", sleepMs);
       context.wrap(service, 'beforeApplicationShutdown', () => () => undefined);

@@ -1,6 +1,7 @@
 import type { Context, Integration } from '../contract/built-in.js';
 import { nextTurn } from '../support/clock.js';
 import { warnMissing } from '../support/log.js';
+import { watchPool, type Pool } from './stores/pg.js';
 
 interface QueryRunner {
   readonly isTransactionActive: boolean;
@@ -15,6 +16,8 @@ interface QueryRunner {
 interface DataSource {
   readonly isInitialized: boolean;
   readonly options: { type: string };
+  /** These members are those of PostgreSQL's. */
+  readonly driver: { master?: Pool; connectedQueryRunners?: { databaseConnection?: object }[] };
   readonly getRepository: unknown;
   readonly runMigrations: unknown;
   createQueryRunner(mode?: string): QueryRunner;
@@ -64,17 +67,25 @@ function adopt(context: Context, source: DataSource, name: string): void {
     return runner;
   });
 
+  // The app may take a client from the pool itself.
+  const { master, connectedQueryRunners: runners = [] } = source.driver;
+  const isRunners = (client: object): boolean =>
+    runners.some(({ databaseConnection }) => databaseConnection === client);
+  const raw = master?._clients && watchPool(master, context, isRunners);
+
   context.resource({
     name,
     phase: 'database',
     onlyIfAsked: true,
     replaces: [[source, 'destroy']],
     // A runner that is held but idle, as for an advisory lock, is no use.
-    uses: () => [],
-    busy: () =>
-      [...busy].map((runner) =>
+    uses: () => raw?.uses() ?? [],
+    busy: () => [
+      ...[...busy].map((runner) =>
         runner.isTransactionActive ? 'an open transaction' : 'a running query',
       ),
+      ...(raw?.transactions() ?? []),
+    ],
     letGo: () => source.isInitialized && destroy(),
     // destroy() would pool these connections, and their next user could commit half of a
     // transaction. Closing them makes the server roll back.

@@ -1,6 +1,6 @@
 // pg 8, and postgres.js 3 and 4.
 import type { EventEmitter } from 'node:events';
-import type { Context } from '../../contract/built-in.js';
+import type { Context, Use } from '../../contract/built-in.js';
 import type { AnyFunction } from '../../support/patches.js';
 import { store } from './store.js';
 import { Lent, RunningCalls, waiting } from './uses.js';
@@ -22,7 +22,7 @@ interface Client extends EventEmitter {
   readonly setTypeParser: unknown;
 }
 
-interface Pool extends EventEmitter {
+export interface Pool extends EventEmitter {
   readonly totalCount: number;
   readonly idleCount: number;
   readonly waitingCount: number;
@@ -54,7 +54,28 @@ const isListening = (client: Client): boolean =>
 /** The server rolls back the transaction of a client that leaves. */
 const end = (client: Client): unknown => client.end().catch(() => undefined);
 
-/** A client that listens, or that was checked out during the boot, holds the pool only by a transaction. */
+/**
+ * The work of the clients that a pool has lent, but for those that `isKnown` answers for. A client
+ * that listens, or that was checked out during the boot, holds the pool only by a transaction.
+ */
+export function watchPool(
+  pool: Pool,
+  context: Context,
+  isKnown: (client: object) => boolean = () => false,
+): { uses: () => Use[]; transactions: () => string[] } {
+  const checkedOut = (): Client[] =>
+    pool._clients.filter(
+      (one) => !isKnown(one) && !pool._idle.some(({ client }) => client === one),
+    );
+  const lent = new Lent(context, () =>
+    checkedOut().filter((one) => !isListening(one) && transactionOf(one).length === 0),
+  );
+  pool._clients.forEach(follow);
+  context.listen(pool, 'connect', follow);
+  context.listen(pool, 'acquire', lent.take);
+  return { uses: lent.list, transactions: () => checkedOut().flatMap(transactionOf) };
+}
+
 const pool = store<Pool>({
   name: 'pg',
   phase: 'database',
@@ -62,18 +83,11 @@ const pool = store<Pool>({
   needs: ['_clients', '_idle'],
   closers: ['end'],
   adopt(pool, context) {
-    const checkedOut = (): Client[] =>
-      pool._clients.filter((one) => !pool._idle.some(({ client }) => client === one));
-    const lent = new Lent(context, () =>
-      checkedOut().filter((one) => !isListening(one) && transactionOf(one).length === 0),
-    );
-    pool._clients.forEach(follow);
-    context.listen(pool, 'connect', follow);
-    context.listen(pool, 'acquire', lent.take);
+    const { uses, transactions } = watchPool(pool, context);
     return {
       entry: [pool, 'connect'],
-      uses: lent.list,
-      busy: () => [...checkedOut().flatMap(transactionOf), ...waiting(pool.waitingCount)],
+      uses,
+      busy: () => [...transactions(), ...waiting(pool.waitingCount)],
       cut: () => pool._clients.forEach(end),
       letGo: () => pool.ending || pool.end(),
     };

@@ -35,7 +35,7 @@ function handle(
   blocks: () => ReturnType<typeof blockOf>[],
 ): Handling {
   // Taken now, since a hook's calls of it are put off.
-  const disconnect = (client.destroy ?? client.disconnect).bind(client) as () => unknown;
+  const disconnect = (client.destroy ?? client.disconnect).bind<() => unknown>(client);
   const cut = (): void => cutRedis(client, disconnect);
   return {
     waitsFor: REDIS_ANSWER,

@@ -63,7 +63,7 @@ export class CloseHooks {
       return isTaken ? take(scope, hook as AnyFunction) : hook;
     };
     patches.set(fastify, 'addHook', function (this: object, name: string, hook: unknown): unknown {
-      return addHook.call(this, name, change(this, name, hook));
+      return addHook.call(this, name, change(this, name, hook)) as unknown;
     });
   }
 
