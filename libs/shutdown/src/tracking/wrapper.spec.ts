@@ -42,7 +42,7 @@ const METHODS = {
   }),
   builder: (seen) => ({
     run() {
-      return { then: (done) => (seen.push('started'), done('rows')) };
+      return { then: (...handlers) => (seen.push('started'), turn().then(...handlers)) };
     },
   }),
 };

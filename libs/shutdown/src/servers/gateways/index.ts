@@ -15,7 +15,7 @@ import { whileSubscribed } from '../observables.js';
 import type { Core, Server, ServerHooks } from '../server.js';
 import { Connections } from './connections.js';
 import { closeRedisAdapters } from './redis-adapters.js';
-import { ioServer, type IoServer } from './socket-io.js';
+import { forgetAcksOnDisconnect, ioServer, type IoServer } from './socket-io.js';
 import type { SocketServer } from './socket-server.js';
 import { wsServer, type WebSocketServer } from './ws.js';
 
@@ -52,6 +52,7 @@ class DrainedGateways {
     });
     patches.wrap(adapter, 'bindMessageHandlers', (bind) => (client, handlers, transform) => {
       const connection = this.connections.of(client);
+      if (this.servers.size > 0) forgetAcksOnDisconnect(client);
       let unit: Unit = { name: 'an event' };
       const tracked = handlers.map((handler) => ({
         ...handler,

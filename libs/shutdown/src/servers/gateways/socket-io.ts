@@ -26,6 +26,15 @@ export function connectionOf(client: object): object {
   return (client as { conn?: object }).conn ?? client;
 }
 
+/**
+ * A handler that awaits an ack of a client that has left is known to be over once its promise is
+ * garbage. Nest keeps the client that connected last, and the client keeps that promise.
+ */
+export function forgetAcksOnDisconnect(client: object): void {
+  const { acks } = client as { acks?: Map<number, unknown> };
+  if (acks) (client as EventEmitter).once('disconnect', () => acks.clear());
+}
+
 export function ioServer(io: IoServer, hasOwnPort: boolean, { ports, wait }: Core): SocketServer {
   const clients = (): EngineClient[] => Object.values(io.engine?.clients ?? {});
   // Each poll may come on a new connection.
