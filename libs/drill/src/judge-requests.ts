@@ -65,9 +65,12 @@ export function judgeRequests(lagMs: number, failed: Sent[], hasModule: boolean)
     });
   }
   if (late.length > 0) {
+    const retry = late.every(({ outcome }) => outcome === 'ECONNREFUSED')
+      ? ' They met a closed port, which loses nothing if your proxy retries on another instance.'
+      : '';
     failures.push({
       kind: 'late-traffic',
-      cause: `Late requests were refused: ${outcomes(late)}.`,
+      cause: `Late requests were refused: ${outcomes(late)}.${retry}`,
       fix: hasModule ? setDelay : `Import ShutdownModule. ${setDelay}`,
     });
   }

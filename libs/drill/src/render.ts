@@ -13,6 +13,7 @@ export function render(verdict: Verdict, hasColour: boolean): string {
     hasColour ? `\x1b[${COLOURS[colour]}m${text}\x1b[0m` : text;
   const { exit, windowMs, pass, checked, failures, notes } = verdict;
   const share = Math.round((100 * exit.durationMs) / windowMs);
+  const stillOpen = verdict.report?.stillOpen;
   const answers = requests(verdict, paint);
   return [
     `Timeline from ${verdict.signal}`,
@@ -20,6 +21,7 @@ export function render(verdict: Verdict, hasColour: boolean): string {
     '',
     ...(answers.length > 0 ? ['Requests', ...answers, ''] : []),
     `Ended with ${exit.signal ?? `code ${exit.code}`} after ${exit.durationMs} ms`,
+    ...(stillOpen ? wrap(`Still open at the exit: ${stillOpen.items.join(', ')}`, '') : []),
     `Used ${share}% of the ${windowMs} ms window`,
     '',
     pass ? paint('good', 'PASS') : paint('bad', 'FAIL'),

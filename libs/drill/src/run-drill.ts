@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { AppProcess } from '../../testing/src/app-process.js';
 import { launch } from '../../testing/src/launch.js';
 import type { Drill } from './arguments.js';
@@ -6,6 +7,10 @@ import { Traffic } from './traffic.js';
 
 const READY_TIMEOUT_MS = 60_000;
 const WARM_UP_MS = 1_000;
+/** How long a worker gets to take a job. */
+const WORK_TIMEOUT_MS = 3_000;
+/** How long after the signal the request that is held open ends. */
+const HOLD_MS = 100;
 const PROGRESS_EVERY_MS = 2_000;
 const CHECK_EVERY_MS = 50;
 
@@ -46,7 +51,11 @@ export async function runDrill(drill: Drill, progress: Progress): Promise<Observ
 
   progress(urls.length > 0 ? `Sending ${drill.rate} requests a second` : 'Letting it work');
   const traffic = new Traffic(drill);
+  const release = traffic.holdOne();
   await traffic.sendFor(WARM_UP_MS);
+  const isIdle = (): boolean => app.apps.length > 0 && !app.apps.some(({ isWorking }) => isWorking);
+  for (let ms = 0; urls.length === 0 && isIdle() && ms < WORK_TIMEOUT_MS; ms += CHECK_EVERY_MS)
+    await app.waitForExit(CHECK_EVERY_MS);
   if (app.hasEnded) {
     await traffic.finish();
     return app.fail('The app ended before it was signalled');
@@ -61,7 +70,11 @@ export async function runDrill(drill: Drill, progress: Progress): Promise<Observ
   progress(
     `Sent ${signal} to pid ${app.pid}${lagMs > 0 ? `; traffic goes on for ${lagMs} ms` : ''}`,
   );
-  const ending = Promise.all([app.waitForExit(windowMs), traffic.sendFor(lagMs)]);
+  const ending = Promise.all([
+    app.waitForExit(windowMs),
+    traffic.sendFor(lagMs),
+    sleep(HOLD_MS).then(release),
+  ]);
   const [inTime] = await waiting('it to exit', ending, progress);
   const exit = inTime ?? (await app.kill());
   await traffic.finish();

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { keepAliveAgent, request } from '../../testing/src/request.js';
 import type { Drill } from './arguments.js';
 import { GRAPHQL_ERRORS, hasErrors, isGraphql } from './graphql.js';
+import { holdRequest } from './held-request.js';
 
 export interface Sent {
   /** On `performance.now()`. */
@@ -44,6 +45,21 @@ export class Traffic {
       this.sendOne();
     }
     await sleep(Math.max(0, startedAt + ms - performance.now()));
+  }
+
+  /** Opens one request that stays in flight until the returned function is called. */
+  holdOne(): () => void {
+    const [target] = this.targets;
+    if (!target) return () => undefined;
+    const sentAt = performance.now();
+    const held = holdRequest(target.url, this.drill, this.over.signal);
+    this.requests.push(
+      held.outcome.then((outcome) => {
+        // With lateRequests: '503', a head that ends after the delay is a late request.
+        if (outcome !== 503) this.sent.push({ sentAt, endedAt: performance.now(), outcome });
+      }),
+    );
+    return () => held.release();
   }
 
   /**

@@ -27,6 +27,8 @@ export interface Verdict {
 
 const UNTESTED =
   'No request was running at the signal or came after it, so this proves little. Use a slow route, or --lag-ms.';
+const IDLE =
+  'No work was running at the signal, so this proves little. Give the worker a job that takes a while.';
 const UNSEEN = 'Jobs, hooks and unawaited calls were not checked: that takes ShutdownModule.';
 
 export function judge(
@@ -54,6 +56,8 @@ export function judge(
   const notes = [...ending.notes, ...calls.notes];
   if (failures.length === 0) {
     if (drill.urls.length > 0 && !counted.some(({ endedAt }) => endedAt >= 0)) notes.push(UNTESTED);
+    if (drill.urls.length === 0 && hasModule && !apps.some(({ isWorking }) => isWorking))
+      notes.push(IDLE);
     if (!hasModule) notes.push(UNSEEN);
   }
   return {

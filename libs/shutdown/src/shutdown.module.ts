@@ -12,7 +12,7 @@ import { ModuleRef } from '@nestjs/core';
 import { BUILT_IN_NAMES } from './app/built-ins.js';
 import { Container } from './nest/container.js';
 import { Coordinator } from './app/coordinator.js';
-import type { Integration } from './contract/integration.js';
+import type { Integration } from './contract/built-in.js';
 import { createService } from './create-service.js';
 import type { Clock } from './engine/clock.js';
 import { checkKeys } from './options/checks.js';

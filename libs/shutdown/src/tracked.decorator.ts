@@ -2,7 +2,7 @@ import { methodsOf } from './support/objects.js';
 import type { AnyFunction } from './support/patches.js';
 import { follow } from './tracking/follow.js';
 import { isTracked, markTracked } from './tracking/marks.js';
-import { LIFECYCLE_HOOKS } from './tracking/methods.js';
+import { LIFECYCLE_HOOKS } from './nest/lifecycle.js';
 import { trackedCalls } from './tracking/tracked-calls.js';
 import { wrapMethod } from './tracking/wrapper.js';
 

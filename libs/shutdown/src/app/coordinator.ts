@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import type { Integration } from '../contract/integration.js';
+import type { Integration } from '../contract/built-in.js';
 import type { State } from '../contract/state.js';
 import type { Clock } from '../engine/clock.js';
 import { outcomeOf, type Outcome, type Task } from '../engine/drain.js';
@@ -34,7 +34,8 @@ import { trackedCalls } from '../tracking/tracked-calls.js';
 import { INTEGRATIONS, SERVERS } from './built-ins.js';
 import { NestHooks } from './hooks.js';
 import { Integrations } from './integrations.js';
-import { describeFault, describePlan } from './messages.js';
+import { describeFault } from './messages.js';
+import { describePlan } from './plan-message.js';
 import { placeOf, type Slot } from './plan.js';
 import { RunningWork } from './running-work.js';
 import { SetUp } from './set-up.js';
@@ -78,6 +79,7 @@ export class Coordinator implements Core {
   private readonly watchMode = new WatchMode();
   private readonly apps: NestApp[] = [];
   private readonly setUp: SetUp;
+  private stopFollowingWork?: () => void;
 
   constructor(
     readonly container: Container,
@@ -150,6 +152,7 @@ export class Coordinator implements Core {
   begin(reason: string, signal?: string): void {
     if (ending.done && this.state.ending === 'close') this.stage.ending = this.endingBy(signal);
     if (this.run) return;
+    this.stopFollowingWork?.();
     const { boot, ending: how } = this.state;
     const isBalanced = how !== 'close' && how !== 'restart' && boot === 'booted';
     const delays = isBalanced && this.servers.some((one) => one.listens?.());
@@ -203,6 +206,7 @@ export class Coordinator implements Core {
   /** The pid file comes first, since setting up starts workers. */
   private async onInit(): Promise<void> {
     await this.process.initStarted();
+    for (const server of this.servers) if (server.beforeInit) await server.beforeInit();
     // The hooks may be enabled after the boot, and its loops must be known by then. A test rarely enables them.
     if (this.process.expectsSignals && !this.apps.some((app) => 'createNestApplication' in app))
       this.setUp.trackCallsByDefault(true);
@@ -211,6 +215,7 @@ export class Coordinator implements Core {
 
   private onInitEnd(): void {
     const isBooted = this.state.boot === 'booted';
+    this.integrations.endInit();
     this.process.initEnded(isBooted && !this.apps.some(isRepl), (hearsSignals) =>
       this.afterBoot(hearsSignals),
     );
@@ -220,10 +225,17 @@ export class Coordinator implements Core {
     // What began during the boot may last as long as the app, as a stream of feature flags does.
     if (!this.disabled.has('outgoing')) this.outgoing.watch(this.patches);
     this.journal.note({ isBooted: true });
+    if (this.journal.isOn)
+      this.stopFollowingWork = this.journal.followWork(this.clock, () => {
+        const { work, providerCalls } = this.work.counts();
+        return work + providerCalls > 0;
+      });
     withdrawReport(this.settings.reportFile);
-    const delayMs = this.watchMode.isOn() ? 0 : this.settings.delayMs;
+    const mayListen = this.servers.some((one) => one.mayListen?.() ?? one.listens?.());
+    const delayMs = mayListen && !this.watchMode.isOn() ? this.settings.delayMs : 0;
     const seesWork = this.integrations.bringWork || this.servers.some((one) => one.bringsWork());
-    log.info(describePlan(this.runner, { ...this.settings, delayMs }, seesWork));
+    const found = { work: seesWork, hooks: this.hooks.exist };
+    describePlan(this.runner, { ...this.settings, delayMs }, found).forEach(log.info);
   }
 
   /** By now `main.ts` has had time to finish. */

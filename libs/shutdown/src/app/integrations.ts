@@ -7,6 +7,7 @@ import type { Task } from '../engine/drain.js';
 import type { Provider } from '../nest/container.js';
 import { marksOf } from '../options/drain-marks.js';
 import { log } from '../support/log.js';
+import { Patches } from '../support/patches.js';
 import { Calls } from '../tracking/calls.js';
 import { followForLibrary } from '../tracking/follow.js';
 import { trackHandlers } from '../tracking/handlers.js';
@@ -24,6 +25,7 @@ export class Integrations {
   private readonly finder: Finder;
   private readonly resources: ManagedResource[] = [];
   private readonly stops: (() => void)[] = [];
+  private readonly duringBoot = new Patches();
   private isStopped = false;
 
   constructor(private readonly host: Coordinator) {
@@ -49,6 +51,7 @@ export class Integrations {
       use: (name) => ({ name, beganAt: this.isBooting ? 'boot' : host.clock.now() }),
       atSignal: (callback) => this.atSignal(() => guard(callback)),
       delay: (option, ms) => this.raiseDelay(option, ms),
+      whenListenerMayExit: () => host.process.whenListenerMayExit(),
       expose: (instance, label) => finder.expose(instance, label),
       each(match, adopt) {
         const find = (): object[] => {
@@ -64,7 +67,7 @@ export class Integrations {
         this.resources.push(new ManagedResource(resource, host, guard));
       },
       sink: (sink) => host.sinks.add(sink),
-      wrap: (target, key, make) => void host.patches.wrap(target, key, make),
+      wrap: host.patches.wrap.bind(host.patches),
       listen: (emitter, event, listener) => host.patches.listen(emitter, event, listener),
       fault: (what, error) => host.fault(what, error),
     };
@@ -76,8 +79,14 @@ export class Integrations {
     return this.resources.flatMap((resource) => resource.lastClose(mustStayOpen) ?? []);
   }
 
-  endSetUp(): void {
+  endSetUp(providers: readonly Provider[]): void {
     this.finder.keepOnlyProviders();
+    if (this.host.state.boot === 'running') this.finder.followInit(providers, this.duringBoot);
+    this.host.patches.onRestore(() => this.endInit());
+  }
+
+  endInit(): void {
+    this.duringBoot.restore();
   }
 
   stopSources(): void {
@@ -127,6 +136,7 @@ export class Integrations {
     if (owner) this.owners.add(owner);
     this.bringWork ||= source.stop !== undefined;
 
+    if (source.countRunning) host.work.unheld.push(() => source.countRunning?.() ?? 0);
     if (source.stop) this.addStop(source, group);
     const timeoutMs = host.settings.graceMs === Infinity ? undefined : mark?.timeoutMs;
     host.work.awaitIn('work', group, { name: mark?.name ?? name, timeoutMs }, mark?.priority);

@@ -1,59 +1,18 @@
-import { hookBudget } from '../engine/budget.js';
 import type { Drain } from '../engine/drain.js';
-import { phaseOf } from '../engine/phase.js';
 import { describePending, type DrainReport, type ShutdownReport } from '../engine/report.js';
-import type { Runner } from '../engine/runner.js';
 import { isMinified } from '../nest/apps.js';
 import { secondsHint } from '../options/checks.js';
 import type { Settings } from '../options/settings.js';
 import { shortWindow } from '../process/hazards.js';
-import { placeOf, type Slot } from './plan.js';
 
-function seconds(ms: number): string {
+export function seconds(ms: number): string {
   return `${Number((ms / 1_000).toFixed(2))} s`;
 }
 
-function listPending(pending: DrainReport['pending']): string {
+export function listPending(pending: DrainReport['pending']): string {
   if (!pending) return '';
   const more = pending.count - pending.items.length;
   return ` (${pending.items.join(', ')}${more > 0 ? ` and ${more} more` : ''})`;
-}
-
-/** How long each kind of work may take, from the end of the delay, if nothing before it is slow. */
-function describeLimits(runner: Runner, settings: Settings): string {
-  const budgetAt = (slot: Slot): number | undefined => runner.budgetAt(placeOf(slot), settings);
-  const limits = Object.entries({
-    'a request': budgetAt('requests'),
-    'a job': budgetAt('work'),
-    'a hook': hookBudget(budgetAt('firstHooks') ?? 0),
-  }).flatMap(([what, ms]) => (ms ? `${what} may take ${seconds(Math.floor(ms / 100) * 100)}` : []));
-  return `After the delay, ${limits.join(', ')}.`;
-}
-
-export function describePlan(runner: Runner, settings: Settings, seesWork: boolean): string {
-  const { graceMs, delayMs, forceExitMarginMs, phaseTimeouts } = settings;
-  const phases = new Map<keyof typeof phaseTimeouts, string[]>();
-  for (const { name, priority, quiet } of runner.plan) {
-    if (quiet) continue;
-    const names = phases.get(phaseOf(priority)) ?? [];
-    phases.set(phaseOf(priority), names);
-    names.push(name);
-  }
-  const steps = [...phases].map(([phase, names]) => {
-    const timeoutMs = phaseTimeouts[phase];
-    const cap = timeoutMs === undefined ? '' : ` for ${seconds(timeoutMs)}`;
-    return `${phase}${cap}${listPending(describePending([...new Set(names)]))}`;
-  });
-  const window =
-    graceMs === Infinity
-      ? 'There is no time limit, so the platform must never kill this process.'
-      : `The grace is ${seconds(graceMs)}, so the platform must allow more than ` +
-        `${seconds(graceMs + forceExitMarginMs)} before it kills. ${describeLimits(runner, settings)}`;
-  const blind = seesWork
-    ? ''
-    : ' No server, worker or other source of work was found, so a signal ends this app at once. ' +
-      'If it is a script, pass its main promise to ShutdownService.track().';
-  return `Shutdown plan: delay ${seconds(delayMs)} > ${steps.join(' > ')}. ${window}${blind}`;
 }
 
 /** Settings that work, but likely not as they were meant to. */

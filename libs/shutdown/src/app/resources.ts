@@ -2,9 +2,9 @@ import type { Resource, Use } from '../contract/built-in.js';
 import { Overrun, type Task, type Time } from '../engine/drain.js';
 import { FLUSH_MS, GOODBYE_MS, SHORT_LINGER_MS } from '../engine/limits.js';
 import { describeError } from '../engine/report.js';
+import { SHUTDOWN_HOOKS } from '../nest/lifecycle.js';
 import { log } from '../support/log.js';
 import type { AnyFunction } from '../support/patches.js';
-import { SHUTDOWN_HOOKS } from '../tracking/methods.js';
 import type { Coordinator } from './coordinator.js';
 
 const CLOSE_CAPS = { connections: GOODBYE_MS, database: FLUSH_MS };

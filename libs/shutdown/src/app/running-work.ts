@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { giveUpAfter } from '../engine/budget.js';
+import { giveUpAfter, sum } from '../engine/budget.js';
 import { outcomeOf, type Place, type Time } from '../engine/drain.js';
 import { Ledger } from '../engine/ledger.js';
 import { GOODBYE_MS, SHORT_LINGER_MS } from '../engine/limits.js';
@@ -37,6 +37,8 @@ export class RunningWork implements Works {
   /** The provider calls that are awaited only by default. */
   readonly calls: WorkGroup;
   readonly outgoing: WorkGroup;
+  /** Each counts work that has no hold until the shutdown begins. */
+  readonly unheld: (() => number)[] = [];
 
   constructor(private readonly app: Coordinator) {
     this.ledger = new Ledger(app.clock);
@@ -91,6 +93,18 @@ export class RunningWork implements Works {
 
   pending(group: WorkGroup): string[] {
     return namesOf(this.settling.work([group]));
+  }
+
+  counts(): ReturnType<Works['counts']> {
+    const { ledger, calls, outgoing } = this;
+    const count = (...groups: WorkGroup[]): number => namesOf(ledger.running(groups)).length;
+    const others = ledger.groups.filter((group) => group !== calls && group !== outgoing);
+    const unheld = this.app.run ? 0 : sum(this.unheld.map((countOne) => countOne()));
+    return {
+      work: count(...others) + unheld,
+      providerCalls: count(calls),
+      outgoing: count(outgoing),
+    };
   }
 
   startLingering(): void {

@@ -1,4 +1,4 @@
-import type { Integration } from '../contract/integration.js';
+import type { Integration } from '../contract/built-in.js';
 import type { Provider } from '../nest/container.js';
 import { log } from '../support/log.js';
 import { Calls } from '../tracking/calls.js';
@@ -33,7 +33,7 @@ export class SetUp {
       integrations.setUp({ name: 'server', setup: (context) => server.setup?.(context) });
     for (const one of INTEGRATIONS) if (!disabled.has(one.name)) integrations.setUp(one);
     for (const one of this.added) integrations.setUp(one, true);
-    integrations.endSetUp();
+    integrations.endSetUp(providers);
     container.onLazyLoad(patches, () => this.rescan());
     if (this.host.run) this.stopIntake();
     providers.forEach((provider) => this.addDrainsOf(provider));

@@ -45,6 +45,11 @@ export interface Context extends Public.Context {
   atSignal(callback: () => void): void;
   /** Makes the delay at least this long, as the named option of another library asks. */
   delay(option: string, ms: number): void;
+  /**
+   * For a call that is put off. If it comes from a signal listener that may exit once it resolves,
+   * this is a promise for the moment when an exit can do no harm.
+   */
+  whenListenerMayExit(): Promise<void> | undefined;
 }
 
 /** Which methods of a provider are a library's handlers. */
@@ -68,6 +73,11 @@ export interface Match<T> extends Public.Match<T> {
   in?(): Iterable<object>;
   /** Also finds the empty object that Nest keeps in place of a request-scoped provider. */
   readonly requestScoped?: boolean;
+  /**
+   * Adopts what an init hook makes before the boot has ended: at the hook's first `await` and at
+   * its end, and with `at once` also as it is assigned to an empty field.
+   */
+  readonly duringInit?: 'between steps' | 'at once';
 }
 
 export interface Closable extends Public.Closable {
@@ -80,6 +90,8 @@ export interface Source extends Public.Source, Closable {
   readonly owner?: object;
   /** Each call of these is its work: on the `owner`, or without one on every provider, as a listener. */
   readonly handlers?: Handlers;
+  /** How many pieces are running, for a source that holds its work only from its stop on. */
+  countRunning?(): number;
 }
 
 export interface Work extends Public.Work {

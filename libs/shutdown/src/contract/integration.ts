@@ -22,6 +22,8 @@ export interface Context {
    * Calls `adopt` once for each object that fits: at once for those that exist, and later for
    * those that appear by the end of the boot, in a lazily loaded module, or by the shutdown.
    * It looks at providers and the app's logger, and in their fields, arrays, maps and sets.
+   * What an init hook assigns to an empty field of its provider is adopted at that assignment.
+   * What it keeps elsewhere is adopted at its first `await`, or else at its end.
    * `label` is the provider's token or class name, followed by `.field` for an object in a field.
    */
   each<T extends object>(match: Match<T>, adopt: (instance: T, label: string) => void): void;
@@ -44,17 +46,26 @@ export interface Context {
     key: K,
     make: (original: NonNullable<T[K]>) => NonNullable<T[K]>,
   ): void;
+  /** For a method that the library's types leave out or mark as private. Put it in `needs` too. */
+  wrap<T extends object, K extends string>(
+    target: T,
+    key: K & (K extends keyof T ? never : unknown),
+    make: (original: PrivateMethod) => PrivateMethod,
+  ): void;
 
   /** Records a loss in the running shutdown, which is then not `ok`. At other times it does nothing. */
   fault(name: string, error: unknown): void;
 }
+
+// eslint-disable-next-line @typescript-eslint/no-explicit-any -- the library declares no type for it
+type PrivateMethod = (...args: any[]) => any;
 
 /** Objects are known by their shape, since a bundler renames classes. */
 export interface Match<T> {
   /** Public members that together tell the library's object from any other. */
   readonly has: readonly (keyof T & string)[];
   /** Private members in use. An object that lacks one gets a warning, and is left alone. */
-  readonly needs?: readonly (keyof T & string)[];
+  readonly needs?: readonly string[];
 }
 
 export interface Closable {
@@ -75,7 +86,10 @@ export interface Source extends Closable {
    * taking work through `delayMs`, for one that drops what nobody takes.
    */
   readonly stopsAt?: 'signal' | 'intake';
-  /** Takes no more work. Its promise is awaited as work is, so it must settle with the server down too. */
+  /**
+   * Takes no more work. Its promise is awaited as work is, so it can be the whole drain of a library
+   * that has one. It must settle with the server down too.
+   */
   stop?(): unknown;
 }
 
@@ -88,10 +102,11 @@ export interface Work {
   run<T>(unit: Unit, task: (signal: AbortSignal) => T): T;
 }
 
+/** One piece of work, from its arrival to its ack. A unit that ends before its ack loses the ack. */
 export interface Unit {
   /** For logs and the report, so it must hold no payload. */
   readonly name: string;
-  /** Returns the work to where it came from. Called if it still runs when the process ends. */
+  /** Returns the work to where it came from. Called if it still runs when the process ends, and given 1 s. */
   requeue?(): unknown;
 }
 

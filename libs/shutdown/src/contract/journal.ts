@@ -17,6 +17,8 @@ export interface JournalEntry {
   readonly pid: number;
   readonly isBooted?: boolean;
   readonly hearsSignals?: boolean;
+  /** Whether work is running. It stays as it was at the signal. */
+  readonly isWorking?: boolean;
   readonly isDraining?: boolean;
   readonly waitingFor?: string;
   readonly report?: ShutdownReport;

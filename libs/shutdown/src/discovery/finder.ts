@@ -3,7 +3,9 @@ import { appLogger } from '../nest/apps.js';
 import { className, type Container, type Provider } from '../nest/container.js';
 import { warnMissing } from '../support/log.js';
 import { hasMembers } from '../support/objects.js';
+import type { Patches } from '../support/patches.js';
 import { forEachInFields } from './fields.js';
+import { followInitHooks } from './init-hooks.js';
 import { MemberIndex } from './member-index.js';
 
 interface Field {
@@ -20,7 +22,7 @@ interface Candidate extends Found {
 interface Search {
   readonly match: Match<Record<string, unknown>>;
   readonly adopt: (instance: never, label: string, found: Found) => void;
-  /** What `match.in` has given so far. */
+  /** What it has been offered, since `match.in` and an init hook may offer an object again. */
   readonly seen: WeakSet<object>;
 }
 
@@ -79,6 +81,23 @@ export class Finder {
     this.batches = undefined;
   }
 
+  /** Shows what the init hooks make to the searches that must see it before it starts. */
+  followInit(providers: readonly Provider[], patches: Patches): void {
+    const eager = this.searches.filter(({ match }) => match.duringInit);
+    if (eager.length === 0) return;
+    const watchesFields = eager.some(({ match }) => match.duringInit === 'at once');
+    for (const { instance, token, requestScoped } of providers) {
+      if (requestScoped) continue;
+      followInitHooks(instance, watchesFields, patches, () =>
+        forEachInFields(instance, (value, owner, name) => {
+          if (this.providers.has(value) || this.seen.has(value)) return;
+          const candidate = inner(value, `${token}.${name}`, { owner, name });
+          for (const search of eager) this.consider(search, candidate);
+        }),
+      );
+    }
+  }
+
   /** Looks for what has appeared since the last scan. Returns the new providers. */
   scan(): Provider[] {
     const found: Candidate[] = [];
@@ -111,25 +130,29 @@ export class Finder {
     for (const search of [...this.searches]) this.apply(search, batch);
   }
 
-  private apply({ match, adopt, seen }: Search, batch: MemberIndex<Candidate>): void {
+  private apply(search: Search, batch: MemberIndex<Candidate>): void {
+    const { match } = search;
     const candidates = match.in
-      ? [...match.in()]
-          .filter((one) => !seen.has(one) && seen.add(one))
-          .map((one) => inner(one, one.constructor.name))
+      ? [...match.in()].map((one) => inner(one, one.constructor.name))
       : batch.withMember(match.has[0]);
-    for (const candidate of candidates) {
-      const { instance, heldBy, label, isRequestScoped } = candidate;
-      if (!hasMembers(instance, match.has) || (isRequestScoped && !match.requestScoped)) continue;
-      if (heldBy && this.sealed.get(heldBy.owner)?.includes(heldBy.name)) continue;
-      const missing = match.needs?.filter((member) => !hasMembers(instance, [member])) ?? [];
-      if (missing.length === 0) adopt(instance as never, label, candidate);
-      const provider = this.providers.get(instance);
-      for (const member of missing) {
-        warnMissing(
-          `${provider ? className(provider) : label}.${member}`,
-          match.version?.(instance as never),
-        );
-      }
+    for (const candidate of candidates) this.consider(search, candidate);
+  }
+
+  private consider({ match, adopt, seen }: Search, candidate: Candidate): void {
+    const { instance, heldBy, label, isRequestScoped } = candidate;
+    if (!hasMembers(instance, match.has) || (isRequestScoped && !match.requestScoped)) return;
+    if (heldBy && this.sealed.get(heldBy.owner)?.includes(heldBy.name)) return;
+    if (match.in ?? match.duringInit) {
+      if (seen.has(instance)) return;
+      seen.add(instance);
     }
+    const missing = match.needs?.filter((member) => !hasMembers(instance, [member])) ?? [];
+    if (missing.length === 0) adopt(instance as never, label, candidate);
+    const provider = this.providers.get(instance);
+    for (const member of missing)
+      warnMissing(
+        `${provider ? className(provider) : label}.${member}`,
+        match.version?.(instance as never),
+      );
   }
 }

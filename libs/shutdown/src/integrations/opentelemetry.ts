@@ -1,3 +1,5 @@
+// Tested with the OpenTelemetry SDK 2.
+import type * as BuiltIn from '../contract/built-in.js';
 import type { Integration, ShutdownReport } from '../contract/built-in.js';
 
 interface Span {
@@ -5,14 +7,19 @@ interface Span {
   end(time: Date): void;
 }
 
-interface TracerProvider {
+interface Provider {
+  forceFlush(): Promise<void>;
+  shutdown(): Promise<void>;
+}
+
+interface TracerProvider extends Provider {
   getTracer(name: string): { startSpan(name: string, options: object, context: Context): Span };
   getDelegate?(): TracerProvider;
-  forceFlush?(): Promise<void>;
 }
 
 /** Where every 1.x copy of `@opentelemetry/api` keeps its providers, and the active span. */
 const API = Symbol.for('opentelemetry.js.api.1');
+const LOGS_API = Symbol.for('io.opentelemetry.js.api.logs');
 const SPAN = Symbol.for('OpenTelemetry Context Key SPAN');
 const STATUS_ERROR = { code: 2 };
 
@@ -59,26 +66,54 @@ function trace(provider: TracerProvider, report: ShutdownReport): void {
   root.end(new Date(now));
 }
 
-function registeredProviders(): TracerProvider[] {
-  const provider = (globalThis as { [API]?: { trace?: TracerProvider } })[API]?.trace;
-  return provider ? [provider] : [];
+interface Globals {
+  [API]?: { trace?: TracerProvider; metrics?: Provider };
+  [LOGS_API]?: (version: number) => Provider;
 }
 
-/** One `shutdown` span with a child for each phase, made from the report and then exported. */
+const globals = globalThis as Globals;
+
+/** What the app has registered, by the name of its flush. */
+const PROVIDERS: Record<string, () => Provider | undefined> = {
+  'OpenTelemetry export': () => globals[API]?.trace?.getDelegate?.() ?? globals[API]?.trace,
+  'OpenTelemetry metrics': () => globals[API]?.metrics,
+  'OpenTelemetry logs': () => globals[LOGS_API]?.(1),
+};
+
+function adopt(context: BuiltIn.Context, name: string, provider: Provider): void {
+  let isFlushed = false;
+  let isAsked = false;
+  // A provider that has shut down drops all that is recorded afterwards.
+  if ('shutdown' in provider)
+    context.wrap(provider, 'shutdown', (shutdown) => async () => {
+      if (!context.isStopping || isFlushed) return shutdown();
+      isAsked = true;
+      await Promise.all([context.whenListenerMayExit(), provider.forceFlush()]);
+    });
+  context.sink({
+    name,
+    at: 'report',
+    waitsFor: 'an answer from the collector',
+    flush(_signal, report) {
+      isFlushed = true;
+      // The app may have unregistered it.
+      const isInUse = PROVIDERS[name]?.() === provider;
+      if (isInUse && 'getTracer' in provider) trace(provider as TracerProvider, report);
+      if (isAsked) return provider.shutdown();
+      return isInUse ? provider.forceFlush() : undefined;
+    },
+  });
+}
+
+/** Flushes spans, metrics and logs last, with one `shutdown` span that has a child for each phase. */
 export const openTelemetry: Integration = {
   name: 'opentelemetry',
   setup(context) {
-    context.each<TracerProvider>({ has: ['getTracer'], in: registeredProviders }, (provider) =>
-      context.sink({
-        name: 'OpenTelemetry export',
-        at: 'report',
-        flush(_signal, report) {
-          // The app may have shut the SDK down, which also unregisters it.
-          if (!registeredProviders().includes(provider)) return undefined;
-          trace(provider, report);
-          return (provider.getDelegate?.() ?? provider).forceFlush?.();
-        },
-      }),
-    );
+    for (const [name, find] of Object.entries(PROVIDERS)) {
+      const registered = (): Provider[] => [find()].flatMap((one) => one ?? []);
+      context.each<Provider>({ has: ['forceFlush'], in: registered }, (provider) =>
+        adopt(context, name, provider),
+      );
+    }
   },
 };

@@ -1,4 +1,5 @@
 import { types } from 'node:util';
+import type * as BuiltIn from '../contract/built-in.js';
 import type { Context, Integration } from '../contract/integration.js';
 import { checkKeys, show } from './checks.js';
 
@@ -70,13 +71,15 @@ function check<T>(call: keyof typeof SHAPES, given: T): T {
 }
 
 /** The context as users get it: the public members alone, with their arguments checked. */
-function checked(context: Context): Context {
+function checked(context: BuiltIn.Context): Context {
   return {
     get isStopping() {
       return context.isStopping;
     },
     each: (match, adopt) =>
-      context.each(check('each', match), (instance, label) => adopt(instance, label)),
+      context.each({ ...check('each', match), duringInit: 'at once' }, (instance, label) =>
+        adopt(instance, label),
+      ),
     source(source) {
       const work = context.source(check('source', source));
       return {
@@ -94,13 +97,16 @@ function checked(context: Context): Context {
       const own = check('sink', sink);
       context.sink({ ...own, flush: (signal) => own.flush(signal) });
     },
-    wrap: (target, key, make) => context.wrap(target, key, make),
+    wrap: context.wrap.bind(context),
     fault: (name, error) => context.fault(String(name), error),
   };
 }
 
 /** `taken` has the names of the built-in integrations that are on. */
-export function readIntegrations(given: unknown = [], taken: readonly string[]): Integration[] {
+export function readIntegrations(
+  given: unknown = [],
+  taken: readonly string[],
+): BuiltIn.Integration[] {
   const where = 'ShutdownModule: integrations';
   if (!Array.isArray(given))
     throw new Error(`${where} cannot be ${show(given)}. Give a list, like [pgBoss].`);

@@ -14,6 +14,7 @@ const OPTIONS = [
   'streamGraceMs',
   'phases',
   'readinessPath',
+  'probes',
   'exemptPaths',
   'lateRequests',
   'shutdownOnUncaught',
@@ -31,6 +32,7 @@ export interface Settings extends Timing, Pick<ShutdownOptions, 'shutdownOnUncau
   readonly lingerMs: number;
   readonly streamGraceMs: number;
   readonly readinessPath?: string;
+  readonly probes?: { port: number; host?: string };
   readonly exemptPaths: readonly string[];
   readonly lateRequests: 'close' | '503';
   readonly trackProviders?: { except: readonly object[]; afterHooks: boolean };
@@ -62,6 +64,7 @@ export function resolveSettings(given: unknown, env: NodeJS.ProcessEnv): Setting
     lingerMs: readMs(WHERE, 'lingerMs', options.lingerMs) ?? LINGER_MS,
     streamGraceMs: readMs(WHERE, 'streamGraceMs', options.streamGraceMs) ?? 10_000,
     readinessPath: readUrlPath('readinessPath', options.readinessPath),
+    probes: readProbes(options.probes),
     exemptPaths: exempt,
     lateRequests: readLateRequests(options.lateRequests) ?? (exempt.length > 0 ? '503' : 'close'),
     shutdownOnUncaught: shutdownOnUncaught as Settings['shutdownOnUncaught'],
@@ -70,6 +73,16 @@ export function resolveSettings(given: unknown, env: NodeJS.ProcessEnv): Setting
     pidFile: readFile('pidFile', options.pidFile),
     reportFile: readFile('SHUTDOWN_REPORT_FILE', env.SHUTDOWN_REPORT_FILE) ?? reportFile,
   };
+}
+
+/** The port may be text, as the environment gives it. */
+function readProbes(given: unknown): Settings['probes'] {
+  if (given === undefined) return undefined;
+  if (typeof given !== 'object') refuse('probes', given, 'an object, like { port: 9000 }');
+  const { port, host } = checkKeys(`${WHERE}: probes`, 'option', given, ['port', 'host']);
+  const number = /^\d+$/.test(String(port).trim()) ? Number(port) : 0;
+  if (number < 1 || number > 65_535) refuse('probes.port', port, 'a whole number from 1 to 65535');
+  return { port: number, host: readText(WHERE, 'probes.host', host) };
 }
 
 function readLateRequests(given: unknown): Settings['lateRequests'] | undefined {
@@ -105,6 +118,11 @@ const PACKAGE_NAMES: Record<string, string> = {
   postgresjs: 'postgres',
   drizzleorm: 'drizzle',
   cachemanager: 'keyv',
+  sqsconsumer: 'sqs',
+  ssutnestjssqs: 'sqs',
+  temporalioworker: 'temporal',
+  nestjstemporal: 'temporal',
+  nestjstemporalcore: 'temporal',
   golevelupnestjsrabbitmq: 'golevelup',
 };
 

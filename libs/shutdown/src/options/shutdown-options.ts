@@ -37,6 +37,11 @@ export interface ShutdownOptions {
    * It ignores the global prefix, middleware, guards and throttling. Default: none.
    */
   readinessPath?: string;
+  /**
+   * For an app with no HTTP server: a small one that answers `/livez`, `/readyz` and `/status`.
+   * Without `host` it listens on all interfaces, since a kubelet probes the pod's address. Default: none.
+   */
+  probes?: { port: number | string; host?: string };
   /** Exact paths that never get 503 and are never awaited, such as metrics. Default: none. */
   exemptPaths?: readonly string[];
   /**

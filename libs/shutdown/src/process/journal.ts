@@ -1,6 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { appendFileSync } from 'node:fs';
 import type { JournalEntry } from '../contract/journal.js';
+import type { Clock } from '../engine/clock.js';
+import { POLL_MS } from '../engine/wait.js';
 
 /**
  * Under the drill or the test kit's audit, every process of an app appends what it does to one
@@ -12,6 +14,21 @@ export class Journal {
 
   get isOn(): boolean {
     return Boolean(this.file);
+  }
+
+  /** Notes each change of `isWorking`. Returns a function that looks one last time. */
+  followWork(clock: Clock, isWorking: () => boolean): () => void {
+    let last: boolean | undefined;
+    let cancel: (() => void) | undefined;
+    const look = (): void => {
+      if (last !== (last = isWorking())) this.note({ isWorking: last });
+      cancel = clock.idly(POLL_MS, look);
+    };
+    look();
+    return () => {
+      cancel?.();
+      this.note({ isWorking: isWorking() });
+    };
   }
 
   note(facts: Omit<JournalEntry, 'id' | 'pid'>): void {

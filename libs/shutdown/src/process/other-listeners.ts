@@ -12,8 +12,8 @@ const emitter = process as EventEmitter;
 class OtherListeners {
   /** The promises that they have returned, with a name for each. */
   readonly running = new Map<Promise<unknown>, string>();
-  /** True while one of them is being called. */
-  isCalling = false;
+  /** The one that is being called. */
+  calling?: AnyFunction;
   private readonly known = new WeakSet<object>();
   /** Each wrapper of ours, with the listener as it was added. */
   private readonly originals = new WeakMap<Listener, Listener>();
@@ -50,11 +50,11 @@ class OtherListeners {
     const listener = raw.listener ?? raw;
     const { running } = this;
     const call = (run: () => unknown): unknown => {
-      this.isCalling = true;
+      this.calling = listener;
       try {
         return run();
       } finally {
-        this.isCalling = false;
+        this.calling = undefined;
       }
     };
     const wrapper = function (this: unknown, ...args: unknown[]): unknown {

@@ -3,6 +3,7 @@ import type { Settings } from '../options/settings.js';
 import { log } from '../support/log.js';
 import type { Patches } from '../support/patches.js';
 import { ending, type Member, type Run } from './ending.js';
+import { exitingListener } from './hazards.js';
 import { takePidFile } from './pid-file.js';
 import { otherListeners } from './other-listeners.js';
 import { prepareFile } from './prepare-file.js';
@@ -57,6 +58,11 @@ export class ProcessMember implements Member {
   /** `needsHooks` asks for a warning if `enableShutdownHooks()` does not follow. */
   initEnded(needsHooks: boolean, check: (hearsSignals: boolean) => void): void {
     this.signals.initEnded(needsHooks, check);
+  }
+
+  whenListenerMayExit(): Promise<void> | undefined {
+    const { calling } = otherListeners;
+    return calling && exitingListener([calling]) ? this.livesOn : undefined;
   }
 
   /** Drains every app of the process, then exits. */

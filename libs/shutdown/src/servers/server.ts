@@ -27,6 +27,8 @@ export interface Server {
 export interface ServerHooks {
   /** An app or microservice was constructed. Nothing is bound to its server yet. */
   onApp?(app: NestApp): void;
+  /** Awaited before the first init hook. If it rejects, the boot fails. */
+  beforeInit?(): Promise<void>;
   /** As `Integration.setup`. */
   setup?(context: Context): void;
   /** A moment after the boot, when `main.ts` has had time to listen. */
@@ -37,6 +39,8 @@ export interface ServerHooks {
   stop?(): void;
   /** Whether a balancer may still send traffic here, so that `delayMs` is needed. */
   listens?(): boolean;
+  /** For the plan at boot, which comes before `main.ts` listens. Default: `listens`. */
+  mayListen?(): boolean;
   /** Whether Nest's dispose runs hooks of the app's own, and so needs a hook's time. */
   hasDisposeHooks?(): boolean;
   /** Adds to the report. */
@@ -60,6 +64,8 @@ export interface Works {
   settle(group: WorkGroup, timeUp?: AbortSignal): Promise<void>;
   /** The names of its work that is still awaited. */
   pending(group: WorkGroup): string[];
+  /** How many pieces are running, by kind. */
+  counts(): Record<'work' | 'providerCalls' | 'outgoing', number>;
   /** For a wait of a server's own, so that all that may be endless waits together. */
   startLingering(): void;
   /** Lists in the report something that may be endless, or harmless, and was ended. */

@@ -31,7 +31,7 @@ export class Calls {
     const spent = { ms: 0 };
     const skipsListeners = this.options.skipsListeners === true;
     return (result, isFresh) => {
-      if (skipsListeners && otherListeners.isCalling) return result;
+      if (skipsListeners && otherListeners.calling) return result;
       if (state.boot !== 'booted') return this.followLoop(name, spent, result, isFresh);
       return this.isInLoop && isFresh
         ? this.followLoop(name, spent, result, true)

@@ -1,13 +1,6 @@
+import { LIFECYCLE_HOOKS } from '../nest/lifecycle.js';
 import { marksOf } from '../options/drain-marks.js';
 import { prototypesOf } from '../support/objects.js';
-
-export const SHUTDOWN_HOOKS = [
-  'onModuleDestroy',
-  'beforeApplicationShutdown',
-  'onApplicationShutdown',
-];
-export const INIT_HOOKS = ['onModuleInit', 'onApplicationBootstrap'];
-export const LIFECYCLE_HOOKS = [...INIT_HOOKS, ...SHUTDOWN_HOOKS];
 
 /**
  * A decorator that replaces a method hides that it was `async`. But it shows that it has been there:

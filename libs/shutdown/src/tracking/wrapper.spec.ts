@@ -42,7 +42,7 @@ const METHODS = {
   }),
   builder: (seen) => ({
     run() {
-      return { then: (...handlers) => (seen.push('started'), turn().then(...handlers)) };
+      return { then: (...handlers) => (seen.push('started'), Promise.resolve('rows').then(...handlers)) };
     },
   }),
 };

@@ -61,7 +61,8 @@ class DrainedGateways {
           if (!connection.isHeard) return this.core.work.listUnfinished(unit.name);
           const result: unknown = handler.callback(...args);
           if (this.servers.size === 0 || !isThenable(result)) return result;
-          connection.events.holdUntil(unit, result);
+          // The client may outlive its connection, and must not keep this promise from being garbage.
+          connection.events.holdUntil(unit, result).subject = undefined;
           this.work.holdUntil(unit, result);
           return result;
         },

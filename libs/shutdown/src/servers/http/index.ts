@@ -18,6 +18,14 @@ import { Requests } from './requests.js';
 /** The primary of a cluster goes on dealing connections until it has heard that a worker left. */
 const LEAVE_MS = 100;
 
+function warnOfUnservedPath({ settings }: Core): void {
+  if (!settings.readinessPath) return;
+  log.warn(
+    'readinessPath is not served, since this app does not listen for HTTP. ' +
+      'In a worker, set probes: { port } in its place, which serves /readyz and /livez.',
+  );
+}
+
 /** One HTTP app through a shutdown. */
 class DrainedHttp {
   readonly closeHooks?: CloseHooks;
@@ -115,8 +123,10 @@ class DrainedHttp {
 
   warn(): void {
     const { delayMs, readinessPath } = this.core.settings;
+    if (this.isListening) return;
+    if (!this.hasUnknownServers()) return warnOfUnservedPath(this.core);
     // Beside a microservice, such a server is more likely one for metrics.
-    if (this.isListening || this.app.isHybrid() || !this.hasUnknownServers()) return;
+    if (this.app.isHybrid()) return;
     if (delayMs === 0 && !readinessPath) return;
     log.warn(
       'This app listens on a server of its own that hides its handler, so delayMs, readinessPath and lateRequests ' +
@@ -142,8 +152,11 @@ class DrainedHttp {
     core.work.awaitIn('requests', work, {
       name: 'HTTP requests',
       run: async (settled) => {
-        if (this.isForced) work.cut();
-        else await (core.ports.isShared ? this.leaveSharedPort(settled) : settled());
+        if (this.isForced) return work.cut();
+        // Stock Nest waits for such a request too. One that stalls has not reached the app.
+        const hasArrived = (): boolean => !listeners.some((one) => one.hasPartialHead());
+        if (!hasArrived()) await core.wait(hasArrived, { ms: GOODBYE_MS, silent: true });
+        await (core.ports.isShared ? this.leaveSharedPort(settled) : settled());
       },
     });
     core.work.awaitIn('socketWork', work, {
@@ -250,18 +263,21 @@ export const http: Server = {
   names: ['express', 'fastify'],
   create(core) {
     const apps: DrainedHttp[] = [];
+    let isHttpApp = false;
     return {
       onApp(given) {
         const app = asHttpApp(given);
         if (!app) return;
+        isHttpApp = true;
         if (!core.disabled.has(app.adapter.getType())) apps.push(new DrainedHttp(app, core));
         else if (core.settings.readinessPath)
           log.warn(`readinessPath is not served, since disable has ${app.adapter.getType()}`);
       },
       setup: () => apps.forEach((app) => app.setup()),
-      warn: () => apps.forEach((app) => app.warn()),
+      warn: () => (isHttpApp ? apps.forEach((app) => app.warn()) : warnOfUnservedPath(core)),
       bringsWork: () => apps.length > 0,
       stop: () => apps.forEach((app) => app.stop()),
+      mayListen: () => apps.length > 0,
       listens: () => apps.some((app) => app.isListening),
       hasDisposeHooks: () => apps.some(({ closeHooks }) => closeHooks?.hasOnClose),
       inFlightRequests: () => apps.reduce((count, app) => count + app.inFlight, 0),

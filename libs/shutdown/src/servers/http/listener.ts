@@ -7,6 +7,11 @@ import type { Admission } from './admission.js';
 import { Sessions } from './http2.js';
 import type { Request } from './requests.js';
 
+interface Parser {
+  readonly socket: Socket | null;
+  readonly incoming: Request | null;
+}
+
 /** One HTTP, HTTPS or HTTP/2 server, with the admission of requests in front of its framework. */
 export class Listener {
   readonly sessions: Sessions;
@@ -45,6 +50,17 @@ export class Listener {
   disconnected(): Promise<unknown> {
     return Promise.all(
       [...this.sockets].map((socket) => new Promise((resolve) => socket.once('close', resolve))),
+    );
+  }
+
+  /** Whether a request has begun to arrive, and its head has not ended. Only Node's own list shows that. */
+  hasPartialHead(): boolean {
+    const key = Object.getOwnPropertySymbols(this.server).find(
+      ({ description }) => description === 'http.server.connections',
+    );
+    const parsers = key && (Reflect.get(this.server, key) as { active(): Parser[] } | undefined);
+    return (parsers?.active() ?? []).some(
+      ({ socket, incoming }) => socket?.bytesRead && incoming?.complete !== false,
     );
   }
 

@@ -1,0 +1,66 @@
+// Tested with @temporalio/worker 1.28, nestjs-temporal 2 and nestjs-temporal-core 3. It uses public members alone.
+import type { Context, Integration } from '../contract/built-in.js';
+import { FLUSH_MS, GOODBYE_MS } from '../support/clock.js';
+
+interface Worker {
+  readonly options: { taskQueue: string };
+  runUntil(): unknown;
+  run(): Promise<void>;
+  /** Throws unless the state is `RUNNING`. */
+  shutdown(): void;
+  getState(): string;
+  getStatus(): { numInFlightActivities: number; numInFlightWorkflowActivations: number };
+}
+
+const NOT_WORKING = ['INITIALIZED', 'STOPPED', 'FAILED'];
+
+function adopt(context: Context, worker: Worker): void {
+  const { taskQueue } = worker.options;
+  const name = `Temporal worker ${taskQueue}`;
+  const countRunning = (): number => {
+    const status = worker.getStatus();
+    return status.numInFlightActivities + status.numInFlightWorkflowActivations;
+  };
+  const hasTasks = (): boolean => countRunning() > 0;
+
+  // The promise of `run()` would say the same, but it is made before the worker can be found.
+  async function drain(): Promise<void> {
+    const isOver = (): boolean => NOT_WORKING.includes(worker.getState());
+    // With nothing to report, a server that does not answer loses nothing.
+    await context.wait(() => isOver() || hasTasks(), { ms: GOODBYE_MS, silent: true });
+    while (!isOver() && hasTasks()) {
+      await context.wait(() => isOver() || !hasTasks(), { ms: Infinity, silent: true });
+      await context.wait(() => isOver() || hasTasks(), {
+        ms: FLUSH_MS,
+        name: `The last results of ${name}`,
+      });
+    }
+  }
+
+  const stop = (): void => {
+    worker.shutdown();
+    void work.run({ name: `${taskQueue} tasks` }, drain);
+  };
+  const work = context.source({ name, stop, countRunning });
+
+  // A hook stops it too, and must not hear that it has stopped already.
+  context.wrap(worker, 'shutdown', (shutdown) => () => {
+    if (!context.isStopping || worker.getState() === 'RUNNING') shutdown();
+  });
+  // `nestjs-temporal` starts its worker a second after the boot.
+  context.wrap(worker, 'run', (run) => () => {
+    const running = run();
+    if (context.isStopping) stop();
+    return running;
+  });
+}
+
+export const temporal: Integration = {
+  name: 'temporal',
+  setup(context) {
+    context.each<Worker>(
+      { has: ['runUntil', 'run', 'shutdown', 'getState', 'getStatus', 'options'] },
+      (worker) => adopt(context, worker),
+    );
+  },
+};

@@ -1,0 +1,56 @@
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import type { State } from '../contract/state.js';
+import { describeError } from '../engine/report.js';
+import type { Core, Server } from './server.js';
+
+function stageOf({ boot, shutdown }: State): string {
+  if (shutdown !== 'not started') return shutdown;
+  return boot === 'booted' ? 'running' : 'booting';
+}
+
+/** Anyone who can reach the port can read these, so they hold no name, id or payload. */
+const ROUTES = new Map<string, (core: Core, stage: string) => [status: number, body: object]>([
+  ['/livez', (_core, stage) => [200, { stage }]],
+  ['/readyz', (_core, stage) => [stage === 'running' ? 200 : 503, { stage }]],
+  ['/status', ({ work }, stage) => [200, { stage, running: work.counts() }]],
+]);
+
+function answer(
+  core: Core,
+  { url = '', method = '' }: IncomingMessage,
+  response: ServerResponse,
+): void {
+  const route = ROUTES.get(url.replace(/\/?(\?.*)?$/, ''));
+  if (!route) return void response.writeHead(404).end();
+  if (!['GET', 'HEAD'].includes(method))
+    return void response.writeHead(405, { allow: 'GET, HEAD' }).end();
+  const [status, body] = route(core, stageOf(core.state));
+  response.writeHead(status, { 'content-type': 'application/json', 'cache-control': 'no-store' });
+  response.end(JSON.stringify(body));
+}
+
+/** Neither it nor its connections hold the process, so a script that has finished still ends. */
+async function listen(core: Core): Promise<void> {
+  const { probes } = core.settings;
+  if (!probes) return;
+  const server = createServer((request, response) => answer(core, request, response));
+  server.on('connection', (socket) => socket.unref());
+  core.patches.onRestore(() => server.close().closeAllConnections());
+  try {
+    await once(server.listen(probes.port, probes.host), 'listening');
+  } catch (cause) {
+    throw new Error(
+      `ShutdownModule: probes cannot listen on port ${probes.port}: ${describeError(cause).message}. ` +
+        'Free the port, or change probes.port or probes.host.',
+      { cause },
+    );
+  }
+  server.unref();
+}
+
+/** The read-only server of the `probes` option. No balancer sends work to it, so it causes no delay. */
+export const probes: Server = {
+  names: [],
+  create: (core) => ({ beforeInit: () => listen(core), bringsWork: () => false }),
+};
