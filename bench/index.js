@@ -2,6 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { brokers, messages } from './brokers.js';
 import { chaos } from './chaos/index.js';
+import { startNginx } from './nginx.js';
 import { drill, reactions } from './reactions.js';
 import { rollingDeploy } from './rolling-deploy.js';
 import { abandoned, boot, calls, growth, memory, resumable, sockets } from './scale.js';
@@ -21,10 +22,16 @@ const CONTENDERS = {
   'tuned by hand': { main: 'bench/rivals/by-hand.js' },
 };
 
-async function rolling(adapter) {
+const NO_NOTICE = { startProxy: startNginx, env: { SHUTDOWN_DELAY_MS: '' } };
+const BEHIND_NGINX = {
+  'nestjs-drain': { main: 'bench/rivals/default-options.js', ...NO_NOTICE },
+  stock: { main: 'dist/apps/api/main.stock.js', ...NO_NOTICE },
+};
+
+async function rolling(adapter, contenders = CONTENDERS) {
   const pausesMs = Array.from({ length: RESTARTS }, (_, restart) => 200 + 37 * restart);
-  for (const [name, contender] of Object.entries(CONTENDERS)) {
-    const env = { HTTP_ADAPTER: adapter };
+  for (const [name, contender] of Object.entries(contenders)) {
+    const env = { ...contender.env, HTTP_ADAPTER: adapter };
     const counts = await rollingDeploy({
       ...contender,
       env,
@@ -49,6 +56,7 @@ function twin() {
 const BENCHMARKS = {
   rolling: () => rolling('express'),
   'rolling-fastify': () => rolling('fastify'),
+  'rolling-nginx': () => rolling('express', BEHIND_NGINX),
   ...{ brokers, chaos, throughput, messages, calls, boot, growth },
   twin,
   'provider-route': providerRoute,

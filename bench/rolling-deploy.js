@@ -1,4 +1,4 @@
-// Restarts two instances of the sample in turn behind HAProxy, under load, and counts the losses.
+// Restarts two instances of the sample in turn behind a proxy, under load, and counts the losses.
 import { Agent, request } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
@@ -91,6 +91,7 @@ async function countJobs({ name, sql }) {
  */
 export async function rollingDeploy({
   main,
+  startProxy = startHaproxy,
   checkPath = '/readyz',
   preStop = false,
   env,
@@ -106,29 +107,29 @@ export async function rollingDeploy({
   };
   let apps = [];
   let sockets = [];
-  let haproxy, traffic;
+  let proxy, traffic;
   try {
     apps = await Promise.all(ports.map(start));
-    haproxy = await startHaproxy(ports, checkPath);
+    proxy = await startProxy(ports, checkPath);
     sockets = Array.from({ length: SOCKETS }, () =>
-      io(haproxy.url, {
+      io(proxy.url, {
         transports: ['websocket'],
         forceNew: true,
         reconnectionDelay: 100,
         reconnectionDelayMax: 500,
       }),
     );
-    traffic = startTraffic(haproxy.url, rate);
+    traffic = startTraffic(proxy.url, rate);
 
     const exits = [];
     for (const [restart, pauseMs] of pausesMs.entries()) {
       const slot = restart % 2;
       await sleep(pauseMs);
-      if (preStop) await haproxy.setState(ports[slot], 'drain').then(() => sleep(DELAY_MS));
+      if (preStop) await proxy.setState(ports[slot], 'drain').then(() => sleep(DELAY_MS));
       exits.push(await apps[slot].stop().catch(() => apps[slot].kill()));
       apps[slot] = await start(ports[slot]);
-      if (preStop) await haproxy.setState(ports[slot], 'ready');
-      await haproxy.untilUp(ports[slot]);
+      if (preStop) await proxy.setState(ports[slot], 'ready');
+      await proxy.untilUp?.(ports[slot]);
     }
     await waitFor(
       () => traffic.answers.length >= minRequests && sockets.every(({ connected }) => connected),
@@ -148,7 +149,7 @@ export async function rollingDeploy({
   } finally {
     await traffic?.stop();
     sockets.forEach((socket) => socket.close());
-    await Promise.all([haproxy?.stop(), ...apps.map((app) => app.kill())]);
+    await Promise.all([proxy?.stop(), ...apps.map((app) => app.kill())]);
     await scratch.remove();
   }
 }

@@ -11,11 +11,13 @@ const ORDERS = 40;
 const STREAMS = 5;
 const WORDS_IN_A_STREAM = 10;
 const ORDER_EVERY_MS = 50;
-/** The last orders come after the signal, as a balancer takes a moment to notice. */
+/** The last orders come after the deploy has begun, as a balancer takes a moment to notice. */
 const LATE_ORDERS = 10;
 const SETTLE_MS = 30_000;
+/** The module serves this long after its signal. Stock Nest gets its signal this much later, as behind a `preStop` sleep. */
+const NOTICE_MS = 1_000;
 const SETTINGS = {
-  SHUTDOWN_DELAY_MS: '1000',
+  SHUTDOWN_DELAY_MS: String(NOTICE_MS),
   PAYMENT_MS: '300',
   MAIL_MS: '1000',
   MODEL_MS: '1500',
@@ -46,14 +48,17 @@ function ask(url, body) {
   });
 }
 
-/** @param {Awaited<ReturnType<typeof sample>>} app */
-async function stopUnderLoad(app) {
+/**
+ * @param {Awaited<ReturnType<typeof sample>>} app
+ * @param {number} signalAfterMs
+ */
+async function stopUnderLoad(app, signalAfterMs) {
   const orders = [];
   const streams = [];
   for (let order = 0; order < ORDERS; order++) {
     if (order === ORDERS - LATE_ORDERS - STREAMS)
       streams.push(...Array.from({ length: STREAMS }, () => ask(`${app.url}/advice`)));
-    if (order === ORDERS - LATE_ORDERS) app.signal();
+    if (order === ORDERS - LATE_ORDERS) setTimeout(() => app.signal(), signalAfterMs);
     orders.push(ask(`${app.url}/orders`, '{"item":"tea"}'));
     await sleep(ORDER_EVERY_MS);
   }
@@ -82,7 +87,10 @@ async function deploy(main) {
     return false;
   };
   try {
-    const { code, answered, whole } = await stopUnderLoad(await start());
+    const { code, answered, whole } = await stopUnderLoad(
+      await start(),
+      main === 'main' ? 0 : NOTICE_MS,
+    );
     // What is still queued is not lost, so the next instance gets to finish it.
     const next = await start();
     for (const endsAt = Date.now() + SETTLE_MS; Date.now() < endsAt && (await isBusy());)

@@ -30,12 +30,19 @@ async function libraries(services) {
     DRAIN_NEST: '11',
     MYSQL_URL: await services.mariadb(),
     MONGO_URL: await services.mongodb(),
+    TEMPORAL_URL: await services.temporal(),
     REDIS_CLUSTER_URL: await services.redisCluster(),
   };
   await withPackage((folder, tarball) => {
     const project = join(folder, 'ecosystem');
     const packages = readFileSync(join(ROOT, 'test/ecosystem/packages.json'), 'utf8');
-    installProject(project, tarball, { dependencies: JSON.parse(packages) });
+    installProject(project, tarball, {
+      dependencies: JSON.parse(packages),
+      // It runs on Nest 11, and does not say so.
+      overrides: {
+        'nestjs-temporal': { '@nestjs/common': '$@nestjs/common', '@nestjs/core': '$@nestjs/core' },
+      },
+    });
     generatePrismaClients(project);
     const fixtures = join(project, 'fixtures');
     buildFixtures(fixtures, 'commonjs');

@@ -11,6 +11,8 @@ const PACKAGES = {
   'nats-server': { apt: 'nats-server', conda: 'nats-server' },
   mosquitto: { apt: 'mosquitto', conda: 'mosquitto' },
   kcat: { apt: 'kcat', conda: 'kafkacat' },
+  temporal: { conda: 'temporalio-cli' },
+  nginx: { apt: 'nginx-light', conda: 'nginx' },
   haproxy: { apt: 'haproxy', conda: 'haproxy' },
 };
 const DEBIAN_POSTGRESQL = '/usr/lib/postgresql';

@@ -144,6 +144,24 @@ export class Services {
     return `mqtt://127.0.0.1:${port}`;
   }
 
+  async temporal() {
+    const port = await freePort();
+    const args = [
+      'server',
+      'start-dev',
+      '--headless',
+      '--log-level',
+      'never',
+      '--ip',
+      '127.0.0.1',
+      '--port',
+      port,
+    ];
+    const env = { HOME: this.#folder(), TEMPORAL_VERSION_CHECK_DISABLED: 'true' };
+    await this.#serve(ensureProgram('temporal'), args, { env }, `:${port}`);
+    return `grpc://127.0.0.1:${port}`;
+  }
+
   async postgres() {
     const bin = dirname(realpathSync(ensureProgram('initdb')));
     const data = this.#folder();

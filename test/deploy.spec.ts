@@ -6,15 +6,18 @@ const read = (path: string) => readFileSync(path, 'utf8');
 const toEnv = (list: { name: string; value: string }[]) =>
   Object.fromEntries(list.map(({ name, value }) => [name, value]));
 
+function podIn(path: string) {
+  const pod = parse(read(path)).spec.template.spec;
+  return { seconds: pod.terminationGracePeriodSeconds, env: toEnv(pod.containers[0].env) };
+}
+
 const RECIPES = {
   Compose() {
     const { stop_grace_period, environment } = parse(read('docker-compose.yml')).services.api;
     return { seconds: Number(/^(\d+)s$/.exec(stop_grace_period)[1]), env: environment };
   },
-  Kubernetes() {
-    const pod = parse(read('deploy/kubernetes.yaml')).spec.template.spec;
-    return { seconds: pod.terminationGracePeriodSeconds, env: toEnv(pod.containers[0].env) };
-  },
+  Kubernetes: () => podIn('deploy/kubernetes.yaml'),
+  'Kubernetes worker': () => podIn('deploy/kubernetes-worker.yaml'),
   ECS() {
     const [container] = JSON.parse(read('deploy/ecs-task-definition.json')).containerDefinitions;
     return { seconds: container.stopTimeout, env: toEnv(container.environment) };

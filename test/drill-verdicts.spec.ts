@@ -23,8 +23,8 @@ describe('the drill fails', () => {
     });
   });
 
-  it('an app with no shutdown handling that resets quick requests', async () => {
-    const { kinds } = await drill([...UP, '--rate', '200'], { mode: 'bare deaf quick' });
+  it('an app with no shutdown handling, however fast its route is', async () => {
+    const { kinds } = await drill([...UP, '--rate', '1'], { mode: 'bare deaf instant' });
     expect(kinds).toContain('cut-requests');
   });
 
@@ -54,6 +54,21 @@ it('the drill passes a clean drain under a script that exits 143, and names the 
   });
 });
 
+it('the drill passes a fast route on a request that it held open across the signal', async () => {
+  const { verdict } = await drill([...UP, '--rate', '1'], { mode: 'instant' });
+  expect(verdict).toMatchObject({ pass: true, notes: [] });
+  expect(verdict.report.http.lastRequestAfterMs).not.toBeNull();
+});
+
+it.each([
+  ['worker', true],
+  ['worker unawaited default', false],
+])('the drill says whether a %s was idle at the signal', async (mode, wasIdle) => {
+  const { code, stdout } = await drill(['--ready', 'is up'], { mode });
+  expect([code, stdout.includes('No work was running')]).toEqual([0, wasIdle]);
+  expect(stdout).toContain('Still open at the exit: Timeout');
+});
+
 describe("the drill's audit", () => {
   it('fails on a call that a request left behind, and only notes a loop and a poller', async () => {
     const { verdict } = await drill(['--json'], { mode: 'unawaited loop poller' });
@@ -81,7 +96,6 @@ describe("the drill's audit", () => {
   it.each([
     ['worker unawaited loop', ['cut-calls']],
     ['worker unawaited loop tracked', []],
-    ['worker unawaited loop default', []],
     ['worker poller', ['cut-calls']],
     ['worker bare', ['no-drain']],
   ])('judges a %s with no --url: %j', async (mode, expected) => {

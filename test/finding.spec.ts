@@ -8,6 +8,7 @@ import {
   fixturePath,
   tempFolder,
   UNBUNDLED,
+  planIn,
 } from './support/apps';
 import { keyspace } from './support/stores';
 
@@ -31,7 +32,7 @@ it.each([false, true])(
     expectClean(exit);
     expectOrder(exit, ['past job', 'destroy']);
     expect(await job.getState()).toBe('completed');
-    expect(exit.output).toMatch(
+    expect(planIn(exit.output)).toMatch(
       /Shutdown plan:.*BullMQ worker work.*schedule ticks.*BullMQ queue work.*TypeORM data source/,
     );
     expect(exit.output.includes('keepNames')).toBe(minify);

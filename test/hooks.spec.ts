@@ -6,6 +6,7 @@ import {
   fixture,
   NEST_MAJOR,
   said,
+  planIn,
 } from './support/apps';
 
 const HOOKS = ['Shared', 'Deep', 'Twice', 'Frozen', 'Transient', 'Guard'].flatMap((owner) =>
@@ -69,10 +70,9 @@ describe('the sequence', () => {
 
   it('logs the plan with its window once, the reason, and one summary', async () => {
     const { output } = await (await fixture('hooks', { adapter: 'express' })).stop();
-    expect(output.match(/\[Shutdown\].*/g)).toEqual([
-      expect.stringMatching(
-        /Shutdown plan: .*http \(HTTP requests.*cluster \(lease\).*allow more than 27 s/,
-      ),
+    expect(planIn(output)).toMatch(/more than 27 s.*http \(HTTP requests.*cluster \(lease\)/);
+    expect(output.match(/\[Shutdown\] \S.*/g)).toEqual([
+      expect.stringContaining('Shutdown plan'),
       expect.stringContaining('Shutting down (SIGTERM)'),
       expect.stringMatching(/Shutdown complete in .* drains done/),
     ]);
@@ -83,16 +83,17 @@ describe('the time of a hook', () => {
   it('is 22 s or more by default, and the plan says what each kind of work may take', async () => {
     const app = await fixture('situations', { scenario: 'library', adapter: 'express' });
     const [, ...seconds] = await app.waitForOutput(
-      /a request may take (\S+) s, a job may take (\S+) s, a hook may take (\S+) s/,
+      /http .* up to (\S+) s\n[^]*services .* up to (\S+) s for a hook/,
     );
-    const [request, job, hook] = seconds.map(Number);
+    const [request, hook] = seconds.map(Number);
     expect(hook).toBeGreaterThanOrEqual(22);
     expect(app.output).not.toContain('track()');
     app.open('library');
     const { report } = await app.stop();
     const budget = (phase: string) =>
       report.phases.find(({ name }) => name === phase).budgetMs / 1_000;
-    expect([request, job].map((limit) => limit >= 18)).toEqual([true, true]);
+    expect(request).toBeGreaterThanOrEqual(18);
+    expect(planIn(app.output)).not.toMatch(/delay|tracked|dispose/);
     expect(budget('services')).toBeGreaterThan(22);
   });
 
@@ -116,7 +117,7 @@ describe('the time of a hook', () => {
 
 it('tells a script with no source of work to track its main promise', async () => {
   const { output } = await fixture('situations');
-  expect(output).toMatch(/Shutdown plan.*a signal ends this app at once.*track\(\)/);
+  expect(planIn(output)).toMatch(/No server or worker was found.*track\(\)/);
 });
 
 describe('faults', () => {

@@ -1,4 +1,5 @@
-import { expectClean } from './support/apps';
+import { freePort } from '../scripts/free-port.js';
+import { expectClean, start } from './support/apps';
 import { call } from './support/http';
 import { sample } from './support/sample';
 import { queueEvents, redis, stores } from './support/stores';
@@ -94,4 +95,20 @@ describe("the sample's mirror job", () => {
     // The insert that was waiting at the kill may or may not have reached the server.
     expect([505, 506]).toContain(rows);
   });
+});
+
+it("the sample's worker is ready by its probe, and hands its job back at a signal", async () => {
+  const [{ env, queue, sql }, port] = [await stores(), await freePort()];
+  const repositories = Array.from({ length: 5_000 }, (_, index) => `repository-${index}`);
+  const job = await queue('mirrors').add('mirror', { repositories });
+  const worker = await start([process.execPath, 'dist/apps/api/main.worker.js'], {
+    ready: `http://127.0.0.1:${port}/readyz`,
+    env: { ...env, PROBES_PORT: String(port) },
+  });
+  await worker.waitForOutput('Mirroring repository-3\n');
+  const exit = await worker.stop();
+
+  expectClean(exit);
+  expect(await job.getState()).toBe('waiting');
+  expect(await sql('SELECT FROM mirrors')).toHaveLength(exit.output.match(/Mirroring/g).length);
 });

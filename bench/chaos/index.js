@@ -81,7 +81,7 @@ export async function runChaos(seeds, lanes) {
       const { life, stored } = await live(plan, 'SIGTERM', scratch, redis);
       const broken = judge(plan, life, stored);
       if (broken.length > 0) failures.push({ plan, broken, output: life.output.slice(-3_000) });
-      const kind = `${life.code === null ? 'the signal' : `code ${life.code}`}, ${plan.faults.length > 0 ? 'with faults' : 'no fault'}`;
+      const kind = `${life.code === null ? 'the signal' : `code ${life.code}`}, ${plan.faults.length > 0 ? 'with faults' : 'no fault'}${life.report?.unfinished ? ', unfinished' : ''}`;
       exits[kind] = (exits[kind] ?? 0) + 1;
     }
   }
@@ -93,6 +93,7 @@ export async function runChaos(seeds, lanes) {
       signalFrom: /** @type {const} */ ('ready'),
       signalShare: 80,
       faults: [],
+      extras: [],
     };
     const { life, stored } = await live(plan, 'SIGKILL', scratch, redis);
     return { exits, failures, controlLosses: losses(plan, life, stored).length };
@@ -103,7 +104,7 @@ export async function runChaos(seeds, lanes) {
 
 /** CHAOS_SEEDS is one seed, to replay it, or a range such as 1-250. */
 export async function chaos() {
-  const given = process.env.CHAOS_SEEDS?.trim() || '1-500';
+  const given = process.env.CHAOS_SEEDS?.trim() || '1-1000';
   const [, first, last = first] = /^(\d+)(?:\s*-\s*(\d+))?$/.exec(given) ?? [];
   const count = Number(last) - Number(first) + 1;
   if (!(count >= 1))

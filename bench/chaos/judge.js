@@ -24,9 +24,11 @@ const each = (items, isBad, text) =>
  * @param {import('./restart.js').Life} life
  * @param {Stored} stored
  */
-export function losses({ faults }, { began, failed, answered }, { rows, jobs, long }) {
+export function losses({ faults }, { began, failed, answered, report }, { rows, jobs, long }) {
   const excused = faults.some((one) => one.startsWith('PostgreSQL')) ? failed : [];
-  const due = began.filter((item) => !excused.includes(item));
+  // What nothing awaits may be left, if the report says that something was.
+  const mayBeLeft = report?.unfinished ? /^(mail|transaction)/ : /^$/;
+  const due = began.filter((item) => !excused.includes(item) && !mayBeLeft.test(item));
   const isRedisDown = faults.some((one) => one.startsWith('Redis'));
   const asked = due.filter((item) =>
     (isRedisDown ? /^(stream|socket)/ : /^(order|stream|socket)/).test(item),

@@ -37,6 +37,7 @@ const PLAN = fc.noBias(
     /** From the signal. */
     faultAfterMs: between(0, 300),
     blockMs: between(100, 5_000),
+    extras: fc.subarray(['request that never settles', 'long transaction', 'PID 1']),
   }),
 );
 

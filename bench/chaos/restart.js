@@ -9,6 +9,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { io } from 'socket.io-client';
+import { AS_PID_1, onlyChildOf } from '../../scripts/pid-1.js';
 import { openLink } from './link.js';
 
 export const TIMING = { graceMs: 4_000, forceExitMarginMs: 1_000 };
@@ -72,7 +73,14 @@ export async function restart(plan, { prefix, databaseUrl, signal }) {
     await openLink(databaseUrl),
   ];
   const options = { ...TIMING, delayMs: plan.delayMs, reportFile };
-  const child = spawn(process.execPath, ['build/bundled/chaos.js'], {
+  // PID 1 ignores a signal that comes before any code has run, with any library or none.
+  const isPid1 = plan.extras.includes('PID 1') && plan.signalFrom !== 'start';
+  const [file = '', ...args] = [
+    ...(isPid1 ? [...AS_PID_1, '--kill-child'] : []),
+    process.execPath,
+    'build/bundled/chaos.js',
+  ];
+  const child = spawn(file, args, {
     env: {
       PATH: process.env.PATH,
       NO_COLOR: '1',
@@ -97,8 +105,12 @@ export async function restart(plan, { prefix, databaseUrl, signal }) {
   const stopLoad = port ? startLoad(`http://127.0.0.1:${port}`) : undefined;
   await sleep((SIGNAL_WITHIN_MS[plan.signalFrom] * plan.signalShare) / 100);
 
+  const pid = isPid1 && isAlive() ? onlyChildOf(Number(child.pid)) : undefined;
+  /** @param {NodeJS.Signals} name */
+  const kill = (name) =>
+    pid ? existsSync(`/proc/${pid}`) && process.kill(pid, name) : child.kill(name);
   if (plan.faults.includes('full stdout')) child.stdout.pause();
-  const wasSignalled = child.kill(signal);
+  const wasSignalled = kill(signal);
   const signalledAt = performance.now();
   /** @type {Partial<Record<import('./plan.js').Plan['faults'][number], () => unknown>>} */
   const fromOutside = {
@@ -106,7 +118,7 @@ export async function restart(plan, { prefix, databaseUrl, signal }) {
     'Redis frozen': redis.freeze,
     'PostgreSQL stopped': postgres.stop,
     'PostgreSQL frozen': postgres.freeze,
-    'second signal': () => child.kill('SIGINT'),
+    'second signal': () => kill('SIGINT'),
     'closed stdout': () => child.stdout.destroy(),
   };
   const faults = setTimeout(
@@ -122,7 +134,7 @@ export async function restart(plan, { prefix, databaseUrl, signal }) {
 
   /** @type {(word: string) => string[]} */
   const items = (word) => noted().match(new RegExp(`(?<=^${word} ).*`, 'gm')) ?? [];
-  /** @type {{ ok: boolean } | undefined} */
+  /** @type {{ ok: boolean, unfinished?: object } | undefined} */
   const report = existsSync(reportFile) ? JSON.parse(readFileSync(reportFile, 'utf8')) : undefined;
   const life = { wasSignalled, code, durationMs, report, answered, output };
   const work = {

@@ -1,6 +1,6 @@
 // What every resource must do, and what a store of the app's own must do besides.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expectClean, expectOrder, said } from '../support/apps';
+import { expectClean, expectOrder, planIn, said } from '../support/apps';
 import { CLOSE, FOR_GOOD, itOutlivesItsServer, start, type Subject } from './roles';
 
 export type ResourceSubject = Subject<{ stored(): Promise<string[]> }> & {
@@ -46,7 +46,7 @@ export function describeResource(name: string, subject: ResourceSubject) {
   describe(`${name}, as a resource`, () => {
     it("serves every hook and earlier drain despite the app's own close, and then closes once", async () => {
       const { output } = await outlastsHooks({});
-      expect(output).toMatch(new RegExp(`Shutdown plan: .*${subject.inPlan}`));
+      expect(planIn(output)).toMatch(new RegExp(subject.inPlan));
     });
 
     it('does the same when imported last and closed by the app, and leaves nothing open', async () => {

@@ -6,6 +6,7 @@ import {
   faults,
   fixture,
   IN_ECOSYSTEM,
+  planIn,
   said,
   type Fixture,
 } from '../support/apps';
@@ -89,11 +90,7 @@ export function itOutlivesItsServer(name: string, subject: Subject<unknown>) {
       const exit = await app.stop();
       expect(said(exit)).toContain('report');
       expect(exit.code).toBe(exit.report.ok ? 0 : 1);
-      expect(
-        faults(exit)
-          .map((fault) => fault.name)
-          .join(),
-      ).not.toMatch(/uncaught|unhandled/);
+      expect(exit.output).not.toMatch(/(uncaughtException|unhandledRejection) failed/);
     },
   );
 }
@@ -140,7 +137,7 @@ export function describeSource(name: string, subject: SourceSubject) {
   describe(`${name}, as a source`, () => {
     it('finishes running work once and before any hook, and takes no more', async () => {
       const { output } = await finishesRunningWork({});
-      expect(output).toMatch(new RegExp(`Shutdown plan: .*${subject.inPlan}`));
+      expect(planIn(output)).toMatch(new RegExp(subject.inPlan));
     });
 
     itFailsWhenDisabled(subject, async (config) => void (await finishesRunningWork(config)));

@@ -23,10 +23,10 @@ describe.each(['ioredis', 'node-redis'])('a client of %s', (client) => {
 });
 
 it('a client inside another is found, and closing one that is still in use harms no loop', async () => {
-  const exit = await (await start('busy', {})).stop();
+  const exit = await (await start('busy', { options: { lingerMs: 300 } })).stop();
   expectClean(exit);
   expect(said(exit)).toContain('counters answer PONG');
-  expect(exit.output).not.toContain('WARN');
+  expect(exit.output.match(/WARN.*/g)).toEqual([expect.stringContaining('a use of ioredis Cache')]);
 });
 
 describe('a pg pool', () => {

@@ -76,6 +76,9 @@ it.each(['SIGTERM', 'SIGWINCH'])(
   (signal) => finishesItsJob({ integration }, signal),
 );
 
+it('does the same for a boss that is made and started in onModuleInit', () =>
+  finishesItsJob({ integration, inField: true }));
+
 it('is the only reason for that: without the integration, the same check fails', () =>
   expect(finishesItsJob({})).rejects.toHaveProperty('matcherResult'));
 

@@ -94,6 +94,10 @@ export type Fixture = Awaited<ReturnType<typeof fixture>>;
 export const said = ({ output }: { output: string }) =>
   [...output.matchAll(/^@ (.*)$/gm)].map((match) => match[1]);
 
+/** The lines of the plan at boot, as one. */
+export const planIn = (output: string) =>
+  output.match(/(?<=\[Shutdown\] )(Shutdown plan| {2}).*/g).join('');
+
 /** Asserts that each of these was said exactly once, and in this order. */
 export function expectOrder(exit: { output: string }, events: string[]) {
   expect(said(exit).filter((event) => events.includes(event))).toEqual(events);

@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { resolve } from 'node:path';
 import { freePort } from '../../scripts/free-port.js';
-import { fixturePath } from './apps';
+import { fixturePath, tempFolder } from './apps';
 
 export const MAIN = resolve('dist/esm/drill/src/main.js');
 
@@ -27,4 +27,14 @@ export async function drill(
   const result = await exec(MAIN, ['drill', ...target, ...options, '--', ...command], env);
   const verdict = options.includes('--json') ? JSON.parse(result.stdout) : undefined;
   return { ...result, verdict, kinds: verdict?.failures.map(({ kind }) => kind) };
+}
+
+/** Drills any fixture as a worker, and resolves to the verdict. */
+export async function drillFixture(name: string, config: object) {
+  const env = {
+    FIXTURE: JSON.stringify({ ...config, gates: tempFolder() }),
+    RESULTS_URL: process.env.REDIS_URL,
+  };
+  const args = ['drill', '--json', '--ready', '@ ready', '--', process.execPath, fixturePath(name)];
+  return JSON.parse((await exec(MAIN, args, env)).stdout);
 }

@@ -86,12 +86,12 @@ export async function rawSocket(port: number) {
 }
 
 /** A loopback server that keeps what it is sent, as Sentry or a collector would. */
-export async function sink(status: number | 'never' = 200) {
+export async function sink(status: number | 'never' = 200, lagMs = 0) {
   const bodies: string[] = [];
   const server = http.createServer(async (request, response) => {
     const bytes = await buffer(request).catch(() => '');
     bodies.push(String(bytes && request.headers['content-encoding'] ? gunzipSync(bytes) : bytes));
-    if (status !== 'never') response.writeHead(status).end('{}');
+    if (status !== 'never') setTimeout(() => response.writeHead(status).end('{}'), lagMs);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   defer(() => server.close().closeAllConnections());

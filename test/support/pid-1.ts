@@ -1,16 +1,10 @@
-import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
+import { onlyChildOf } from '../../scripts/pid-1.js';
 
-/** Starts a command as the first process of a namespace of its own, as in a container. */
-export const AS_PID_1 = [
-  'unshare',
-  ...(process.getuid() === 0 ? [] : ['--map-root-user']),
-  '--pid',
-  '--fork',
-];
+export { AS_PID_1 } from '../../scripts/pid-1.js';
 
 export function signalPid1(app: { pid: number }, signal = 'SIGTERM') {
-  const pid = Number(execFileSync('pgrep', ['-P', String(app.pid)]));
+  const pid = onlyChildOf(app.pid);
   expect(readFileSync(`/proc/${pid}/status`, 'utf8')).toMatch(/^NSpid:.*\s1$/m);
   process.kill(pid, signal);
 }

@@ -3,6 +3,8 @@ const { env } = process;
 export const config = {
   host: env.HOST ?? '127.0.0.1',
   port: Number(env.PORT ?? 3000),
+  /** Of the worker, which has no other port. */
+  probesPort: env.PROBES_PORT ?? 9000,
   useFastify: env.HTTP_ADAPTER === 'fastify',
   databaseUrl: env.DATABASE_URL ?? 'postgres://postgres@127.0.0.1:5432/postgres',
   redisUrl: env.REDIS_URL ?? 'redis://127.0.0.1:6379',

@@ -67,6 +67,13 @@ it.each([
   expect(kinds(requests as never, exit)).toEqual(expected);
 });
 
+it('says that a closed port is harmless behind a proxy that retries', () => {
+  const requests = [{ sentAt: 500, endedAt: 501, outcome: 'ECONNREFUSED' }];
+  expect(judge(DRILL, { ...BARE, exit: EXIT, requests }).failures).toMatchObject([
+    { kind: 'late-traffic', cause: expect.stringContaining('closed port') },
+  ]);
+});
+
 it.each([
   [-1, true],
   [1, false],

@@ -74,9 +74,14 @@ export class ManagedResource {
       const call = (...given: unknown[]): unknown => original.apply(self, given);
       if (!host.run) return call(...args);
       const isHooks = host.state.shutdown === 'hooks' && this.state !== 'closed';
-      if (isHooks && !resource.closesAtOnce?.(method, args)) return this.ask(call, args);
+      const atOnce = !isHooks || resource.closesAtOnce?.(method, args);
+      if (!atOnce) return this.ask(call, args);
       // A drain of the app's own keeps its place.
       this.state = 'closed';
+      if (atOnce === 'cut')
+        return Promise.resolve(resource.cut?.()).then(
+          args.find((one) => typeof one === 'function') as () => void,
+        );
       return (this.ownClose = call(...args));
     };
     host.patches.wrap(

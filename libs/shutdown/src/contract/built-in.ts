@@ -115,8 +115,11 @@ export interface Resource extends Public.Resource, Closable {
   readonly owns?: readonly (readonly [owner: object, field: string])[];
   /** Each is the same object for as long as it lasts. `busy` is for what is work whenever it began, such as a queue. */
   uses?(): Iterable<Use>;
-  /** Whether a hook's close goes through at once, since no later hook could use the connection. */
-  closesAtOnce?(method: string, args: unknown[]): boolean;
+  /**
+   * Whether a hook's close goes through at once, since no later hook could use the connection.
+   * With `cut`, that close could never end, and a cut takes its place.
+   */
+  closesAtOnce?(method: string, args: unknown[]): boolean | 'cut';
   /** Called as a hook's close is put off, and with `true` as that call returns. */
   onPutOff?(hasReturned: boolean): void;
   /**

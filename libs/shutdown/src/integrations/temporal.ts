@@ -24,7 +24,9 @@ function adopt(context: Context, worker: Worker): void {
   const hasTasks = (): boolean => countRunning() > 0;
 
   // The promise of `run()` would say the same, but it is made before the worker can be found.
-  async function drain(): Promise<void> {
+  async function drain(deadline: AbortSignal): Promise<void> {
+    let hasOverrun = false;
+    deadline.addEventListener('abort', () => (hasOverrun = hasTasks()));
     const isOver = (): boolean => NOT_WORKING.includes(worker.getState());
     // With nothing to report, a server that does not answer loses nothing.
     await context.wait(() => isOver() || hasTasks(), { ms: GOODBYE_MS, silent: true });
@@ -35,11 +37,13 @@ function adopt(context: Context, worker: Worker): void {
         name: `The last results of ${name}`,
       });
     }
+    // The worker does not show whether a task gave up or finished.
+    if (hasOverrun) throw new Error('A task ran past the deadline');
   }
 
   const stop = (): void => {
     worker.shutdown();
-    void work.run({ name: `${taskQueue} tasks` }, drain);
+    work.run({ name: `${taskQueue} tasks` }, drain).catch(() => undefined);
   };
   const work = context.source({ name, stop, countRunning });
 

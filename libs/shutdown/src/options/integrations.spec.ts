@@ -156,3 +156,44 @@ it('still closes a resource whose busy() throws, and reports that once', async (
   expect(failed).toMatchObject([{ name: 'mine' }]);
   expect(close).toHaveBeenCalledTimes(1);
 });
+
+describe('an object that an init hook makes', () => {
+  const adopting = (adopted: object[]) =>
+    withSetup((context) => context.each({ has: ['poll'] }, (queue) => adopted.push(queue)));
+
+  it('is adopted once, as it is assigned to an empty field, which is then a plain one again', async () => {
+    const adopted = [];
+    class Owner {
+      queue = undefined;
+      unused = null;
+      wasAdopted = false;
+      async onModuleInit() {
+        this.queue = await Promise.resolve(new Queue());
+        this.wasAdopted = adopted.includes(this.queue);
+      }
+    }
+    const app = await boot(adopting(adopted), [Owner]);
+    const owner = app.get(Owner);
+    expect(owner.wasAdopted).toBe(true);
+    expect(adopted.filter((one) => one === owner.queue)).toHaveLength(1);
+    expect(Object.getOwnPropertyDescriptors(owner)).toEqual(
+      Object.getOwnPropertyDescriptors({ ...owner }),
+    );
+    await app.close();
+  });
+
+  it("is adopted at the hook's first await if it is kept in a collection", async () => {
+    const adopted = [];
+    class Owner {
+      queues = [];
+      wasAdopted = false;
+      async onModuleInit() {
+        await this.queues.push(new Queue());
+        this.wasAdopted = adopted.includes(this.queues[0]);
+      }
+    }
+    const app = await boot(adopting(adopted), [Owner]);
+    expect(app.get(Owner).wasAdopted).toBe(true);
+    await app.close();
+  });
+});

@@ -31,12 +31,17 @@ it.each([
     { SHUTDOWN_REPORT_FILE: ' b.json ' },
     { reportFile: resolve('b.json') },
   ],
+  [{ probes: { port: ' 9000 ', host: '' } }, {}, { probes: { port: 9_000, host: undefined } }],
 ])('reads %j with %j', (options, env, expected) => {
   expect(resolveSettings(options, env)).toMatchObject(expected);
 });
 
 it.each([
   [{ grace: 1 }, 'unknown option "grace". Did you mean "graceMs"?'],
+  [{ probes: 9_000 }, 'probes cannot be 9000. Give an object, like { port: 9000 }'],
+  [{ probes: {} }, 'probes.port cannot be undefined'],
+  [{ probes: { port: ':9000' } }, "probes.port cannot be ':9000'"],
+  [{ probes: { port: 70_000 } }, 'a whole number from 1 to 65535'],
   [{ timeout: 1 }, 'unknown option "timeout". Use one of: graceMs, delayMs'],
   [{ phases: { Jobs: {} } }, 'unknown phase "Jobs". Did you mean "jobs"?'],
   [{ phases: { jobs: 5_000 } }, 'in phases.jobs: expected an object of options, but got 5000'],

@@ -42,7 +42,9 @@ const METHODS = {
   }),
   builder: (seen) => ({
     run() {
-      return { then: (...handlers) => (seen.push('started'), Promise.resolve('rows').then(...handlers)) };
+      return {
+        then: (...handlers) => (seen.push('started'), Promise.resolve('rows').then(...handlers)),
+      };
     },
   }),
 };

@@ -1,6 +1,5 @@
 // ioredis 5 and 6, node-redis 4 to 6, and Keyv 5.
 import type { Use } from '../../contract/built-in.js';
-import { nextTurn } from '../../support/clock.js';
 import {
   blockOf,
   cutRedis,
@@ -27,6 +26,7 @@ interface Client extends RedisClient {
 }
 
 const COMMAND = 'a command';
+const HARD_CLOSERS = ['disconnect', 'destroy'];
 
 /** `blocks` says how each of its running commands blocks, if any does. */
 function handle(
@@ -46,7 +46,7 @@ function handle(
     // No later hook can use such a connection, and this one may wait for the loop that reads from it.
     closesAtOnce(method, [reconnect]) {
       // A goodbye would wait for good behind a read with no timeout.
-      if (blocks().includes('for good')) void nextTurn().then(cut);
+      if (blocks().includes('for good') && !HARD_CLOSERS.includes(method)) return 'cut';
       // With `true`, this is ioredis itself, on its way to connect again.
       return (
         (method === 'disconnect' && reconnect === true) ||
@@ -106,7 +106,7 @@ const nodeRedis = store<Client>({
     return {
       ...handling,
       closesAtOnce: (method, args) =>
-        method === 'disconnect' || handling.closesAtOnce?.(method, args) === true,
+        method === 'disconnect' || (handling.closesAtOnce?.(method, args) ?? false),
       letGo: () => (client.isReady && !isSubscribed(client) ? quit() : handling.letGo()),
     };
   },

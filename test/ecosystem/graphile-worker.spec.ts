@@ -1,0 +1,65 @@
+import { describeSource, PAYLOAD, start } from '../conformance/roles';
+import { expectClean, expectOrder, faults } from '../support/apps';
+import { stores } from '../support/stores';
+
+const graphile = (config: object) => ({
+  builtIn: 'graphile-worker',
+  fixture: 'ecosystem/workers',
+  inPlan: 'graphile-worker jobs',
+  named: /^work job 1$/,
+  late: 'returned' as const,
+  returnsWork: true,
+  async setUp({ through }) {
+    const { env, sql } = await stores();
+    const jobs = () => sql('SELECT key, locked_by FROM graphile_worker.jobs ORDER BY id');
+    return {
+      config,
+      env: { DATABASE_URL: await through(env.DATABASE_URL) },
+      jobs,
+      async send(_app, id) {
+        await sql("SELECT graphile_worker.add_job('work', $1, job_key => $2)", [
+          { id, PAYLOAD },
+          id,
+        ]);
+        return async () => {
+          const job = (await jobs()).find(({ key }) => key === id);
+          return !job
+            ? ('acknowledged' as const)
+            : job.locked_by
+              ? undefined
+              : ('returned' as const);
+        };
+      },
+    };
+  },
+});
+
+describeSource('graphile-worker 0.16', { ...graphile({}), hasServer: true });
+describeSource('graphile-worker 0.17', graphile({ noHandleSignals: true, hook: 'stops' }));
+
+describe.each(['graphile-worker 0.16', 'graphile-worker 0.17'])('%s', (name) => {
+  it.each([
+    ['stops', ['from the hook']],
+    ['awaits the end', []],
+  ])('finishes a job that outlasts lingerMs, before a hook that %s', async (hook, left) => {
+    const { app, driver } = await start(name, graphile({ hook }), { options: { lingerMs: 0 } });
+    await driver.send(app, 'first');
+    await app.saw('at first');
+    app.signal();
+    await app.saw('after Http');
+    app.open('first');
+    const exit = await app.waitForExit();
+    expectClean(exit);
+    expectOrder(exit, ['past first', 'destroy']);
+    expect((await driver.jobs()).map(({ key }) => key)).toEqual(left);
+  });
+
+  it('unlocks a job that ignores the deadline, although a hook has stopped the runner', async () => {
+    const config = { ignoresDeadline: true, options: { graceMs: 4_000 } };
+    const { app, driver } = await start(name, graphile({ hook: 'stops' }), config);
+    const first = await driver.send(app, 'first');
+    await app.saw('at first');
+    expect(faults(await app.stop()).map((fault) => fault.name)).toContain('graphile-worker jobs');
+    expect(await first()).toBe('returned');
+  });
+});

@@ -1,0 +1,43 @@
+import { expectClean, fixture } from '../support/apps';
+import { sink } from '../support/http';
+
+const ALL = ['last_log', 'last_metric', 'last_span'];
+
+async function stop(config: object, lagMs = 0) {
+  const collector = await sink(200, lagMs);
+  const env = {
+    OTEL_EXPORTER_OTLP_ENDPOINT: collector.url,
+    OTEL_EXPORTER_OTLP_PROTOCOL: 'http/json',
+    OTEL_METRICS_EXPORTER: 'otlp',
+    OTEL_LOGS_EXPORTER: 'otlp',
+  };
+  const app = await fixture(
+    'ecosystem/telemetry',
+    { options: { lingerMs: 100 }, ...config },
+    { env },
+  );
+  app.signal();
+  await app.saw('at record');
+  app.open('record');
+  const exit = await app.waitForExit();
+  return { exit, arrived: ALL.filter((name) => collector.bodies.join().includes(name)) };
+}
+
+it.each(['nothing', 'a listener', 'a listener that exits', 'a hook', 'onReport'])(
+  'the last spans, metrics and logs arrive when %s shuts the SDK down',
+  async (endedBy) => {
+    const { exit, arrived } = await stop({ endedBy });
+    expectClean(exit);
+    expect(arrived).toEqual(ALL);
+  },
+);
+
+it('is the only reason for that: disabled, none arrives', async () => {
+  expect((await stop({ options: { disable: ['opentelemetry'] } })).arrived).toEqual([]);
+});
+
+it('a collector that takes 1.5 s to answer is no fault', async () => {
+  const { exit, arrived } = await stop({ endedBy: 'onReport' }, 1_500);
+  expectClean(exit);
+  expect(arrived).toEqual(ALL);
+});
