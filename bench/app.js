@@ -8,9 +8,7 @@ const config = JSON.parse(process.argv[2]);
 const drain = config.drain && (await import('nestjs-drain'));
 const importedAt = performance.now();
 const root = {
-  imports: drain
-    ? [drain.ShutdownModule.forRoot({ readinessPath: '/readyz', ...config.options })]
-    : [],
+  imports: drain ? [drain.ShutdownModule.forRoot(config.options)] : [],
   controllers: [],
   providers: [],
 };

@@ -2,6 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { brokers, messages } from './brokers.js';
 import { chaos } from './chaos/index.js';
+import { instructions } from './instructions.js';
 import { startNginx } from './nginx.js';
 import { drill, reactions } from './reactions.js';
 import { rollingDeploy } from './rolling-deploy.js';
@@ -59,6 +60,7 @@ const BENCHMARKS = {
   'rolling-nginx': () => rolling('express', BEHIND_NGINX),
   ...{ brokers, chaos, throughput, messages, calls, boot, growth },
   twin,
+  instructions,
   'provider-route': providerRoute,
   ...{ sockets, memory, abandoned, resumable, reactions, drill },
 };

@@ -1,6 +1,9 @@
 // The outside of the twin test's traits. test/fixtures/twin.ts has the app side of those that need one.
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { buffer } from 'node:stream/consumers';
+import { buffer, text } from 'node:stream/consumers';
 import { ClientProxyFactory, Transport } from '@nestjs/microservices';
 import { firstValueFrom } from 'rxjs';
 import { said, type Fixture } from '../support/apps';
@@ -12,7 +15,7 @@ import { redis, type stores } from '../support/stores';
 export interface World {
   app: Fixture;
   scratch: Awaited<ReturnType<typeof stores>>;
-  ports: { tcpPort: number; adminPort: number };
+  ports: { tcpPort: number; adminPort: number; webhookPort: number };
   /** Resolves just after the signal has been sent. */
   stopping: Promise<void>;
 }
@@ -134,6 +137,54 @@ export const TRAITS: Record<string, Trait> = {
 
   'call that nothing awaits': leavesBehind('mail', 'mail'),
   'event listener': leavesBehind('order', 'receipt'),
+  'guard that redirects': async ({ app }) => {
+    const { status } = await call(`${app.url}/login`);
+    return () => [status];
+  },
+
+  async 'handler behind a timeout'(world) {
+    await call(`${world.app.url}/timed`);
+    return says('saved timed')(world);
+  },
+
+  async 'request whose head is still arriving'({ app, stopping }) {
+    const socket = connect(app.port, '127.0.0.1');
+    defer(() => socket.destroy());
+    const answer = outcome(text(socket).then((all) => (all.includes('200 OK') ? 'answered' : [])));
+    await new Promise((written) =>
+      socket.write('GET /hello HTTP/1.1\r\nhost: app\r\nconnection: close\r\n', written),
+    );
+    // The app has read it by the time it answers a later request.
+    await call(`${app.url}/hello`);
+    void stopping.then(() => sleep(100)).then(() => socket.writable && socket.write('\r\n'));
+    return answer;
+  },
+
+  async 'transaction under a patient close'({ app, scratch }) {
+    await scratch.sql('CREATE TABLE transfers (value text)');
+    await call(`${app.url}/transfer`);
+    await app.saw('began transfer');
+    return async () => (await scratch.sql('SELECT value FROM transfers')).map(({ value }) => value);
+  },
+
+  async 'BullMQ job'({ app, scratch }) {
+    const job = await scratch.queue('twin').add('job', {});
+    await app.saw('began job');
+    return async () => ((await job.isCompleted()) ? ['completed'] : []);
+  },
+
+  async 'webhook that nothing awaits'(world) {
+    const { app, ports, stopping } = world;
+    const server = createServer(
+      (_request, response) => void stopping.then(() => sleep(200)).then(() => response.end()),
+    );
+    defer(() => server.close().closeAllConnections());
+    await once(server.listen(ports.webhookPort, '127.0.0.1'), 'listening');
+    await Promise.all([once(server, 'request'), call(`${app.url}/webhook`)]);
+    return says('sent webhook')(world);
+  },
+
+  'spans that a listener flushes': says('exported span'),
   'timer that a hook starts': says('debounced'),
   'flush at beforeExit': says('flushed at beforeExit'),
   'signal listener': says('flushed by the listener'),

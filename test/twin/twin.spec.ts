@@ -33,7 +33,11 @@ function planOf(seed: number): Plan {
 async function run({ traits, workMs }: Plan, stock: boolean) {
   const [isFastify, isPid1, isClose] = SURROUNDINGS.map((name) => traits.includes(name));
   const scratch = await stores();
-  const ports = { tcpPort: await freePort(), adminPort: await freePort() };
+  const ports = {
+    tcpPort: await freePort(),
+    adminPort: await freePort(),
+    webhookPort: await freePort(),
+  };
   const config = { traits, workMs, stock, adapter: isFastify ? 'fastify' : 'express', ...ports };
   const app = await fixture('twin', config, { env: scratch.env, wrapper: isPid1 ? AS_PID_1 : [] });
   let onStop: () => void;
