@@ -35,6 +35,14 @@ export const bullmqJobs: (queueOf) => SourceDriver['send'] = (queueOf) => async 
     ({ completed: 'acknowledged', waiting: 'returned', delayed: 'returned' })[await job.getState()];
 };
 
+/** A store of the app's own, as a subject. */
+export const store = (
+  builtIn: string,
+  server: Pick<ResourceSubject, 'setUp' | 'goodbye'>,
+  ownCall: ResourceSubject['ownCall'],
+  inPlan = `${builtIn} `,
+) => ({ builtIn, inPlan, ownCall, ...server });
+
 export const inPostgres: Pick<ResourceSubject, 'setUp' | 'goodbye'> = {
   goodbye: /^X\0\0\0.$/s,
   async setUp({ through }) {

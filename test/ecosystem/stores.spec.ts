@@ -1,16 +1,7 @@
-import { bullmqQueue, inPostgres, inRedis } from '../conformance/drivers';
+import { bullmqQueue, inPostgres, inRedis, store } from '../conformance/drivers';
 import { describeResource, type ResourceSubject } from '../conformance/resource';
-import { start } from '../conformance/roles';
-import { drains, expectClean, expectOrder } from '../support/apps';
 import { defer } from '../support/cleanup';
 import { installed } from './installed';
-
-const store = (
-  builtIn: string,
-  server: Pick<ResourceSubject, 'setUp' | 'goodbye'>,
-  ownCall: ResourceSubject['ownCall'],
-  inPlan = `${builtIn} `,
-) => ({ builtIn, inPlan, ownCall, ...server });
 
 const inMariaDb: Pick<ResourceSubject, 'setUp'> = {
   async setUp({ through, prefix }) {
@@ -42,13 +33,6 @@ const inMongoDb: Pick<ResourceSubject, 'setUp'> = {
   },
 };
 
-const prisma = store('prisma', inPostgres, ['$disconnect']);
-// Prisma 5 leaves the pool of its adapter to the app.
-describeResource('prisma 5', { ...prisma, goodbye: undefined });
-for (const name of ['prisma 6', 'prisma 7']) describeResource(name, prisma);
-describeResource('mikro-orm', store('mikro-orm', inPostgres, ['close', true]));
-describeResource('sequelize', store('sequelize', inPostgres, ['close']));
-for (const name of ['knex', 'kysely']) describeResource(name, store(name, inPostgres, ['destroy']));
 for (const name of ['pg', 'pg client']) describeResource(name, store('pg', inPostgres, ['end']));
 describeResource('postgres.js', store('postgres', inPostgres, ['end', { timeout: 5 }]));
 describeResource('drizzle', store('drizzle', inPostgres, ['end'], 'pg '));
@@ -62,15 +46,3 @@ describeResource('keyv', store('keyv', { setUp: inRedis.setUp }, ['disconnect'])
 describeResource('Bull queue', { builtIn: 'bull', inPlan: 'Bull queue rows', ...inRedis });
 
 describeResource('BullMQ queue in a field', bullmqQueue);
-
-it.each(['prisma 6', 'prisma 7'])(
-  '@DrainPriority on a client of %s, which is a proxy, keeps its place',
-  async (name) => {
-    const exit = await (await start(name, prisma, { decorated: true })).app.stop();
-    expectClean(exit);
-    expectOrder(exit, ['wrote shutdown', 'wrote late', 'disconnecting']);
-    expect(drains(exit)).toContainEqual(
-      expect.objectContaining({ name: 'PrismaService.onModuleDestroy', priority: 650 }),
-    );
-  },
-);
