@@ -13,6 +13,7 @@ describe.each(['ioredis', 'node-redis'])('a client of %s', (client) => {
   it.each([
     { subscribes: false, closes: false },
     { subscribes: false, closes: true },
+    { subscribes: false, closes: true, readsLater: true },
     { subscribes: true, closes: false },
     { subscribes: true, closes: true },
   ])('that is blocked or subscribed does not hold the shutdown: %j', async (config) => {

@@ -41,7 +41,7 @@ for (const name of ['mysql2', 'mysql2 with callbacks'])
   describeResource(name, store('mysql2', inMariaDb, ['end']));
 describeResource('mongoose', store('mongoose', inMongoDb, ['close', true]));
 describeResource('ioredis', store('ioredis', inRedis, ['disconnect', false]));
-describeResource('node-redis', store('node-redis', inRedis, ['destroy']));
+describeResource('node-redis', store('node-redis', { setUp: inRedis.setUp }, ['destroy']));
 describeResource('keyv', store('keyv', { setUp: inRedis.setUp }, ['disconnect']));
 describeResource('Bull queue', { builtIn: 'bull', inPlan: 'Bull queue rows', ...inRedis });
 

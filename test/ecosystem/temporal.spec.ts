@@ -16,10 +16,9 @@ async function activitiesOn(taskQueue: string) {
   return async (_app, id: string) => {
     const name = `${taskQueue}-${id}`;
     const handle = await workflow.start('oneStep', { workflowId: name, taskQueue: name });
-    const { taskToken } = await workflowService.pollWorkflowTaskQueue({
-      namespace,
-      taskQueue: { name },
-    });
+    const { taskToken } = await connection.withDeadline(Date.now() + 30_000, () =>
+      workflowService.pollWorkflowTaskQueue({ namespace, taskQueue: { name } }),
+    );
     const step = {
       activityId: id,
       activityType: { name: 'work' },

@@ -91,7 +91,8 @@ export async function sink(status: number | 'never' = 200, lagMs = 0) {
   const server = http.createServer(async (request, response) => {
     const bytes = await buffer(request).catch(() => '');
     bodies.push(String(bytes && request.headers['content-encoding'] ? gunzipSync(bytes) : bytes));
-    if (status !== 'never') setTimeout(() => response.writeHead(status).end('{}'), lagMs);
+    if (lagMs) await setTimeout(lagMs);
+    if (status !== 'never') response.writeHead(status).end('{}');
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   defer(() => server.close().closeAllConnections());

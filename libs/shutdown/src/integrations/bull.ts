@@ -19,7 +19,7 @@ interface Queue {
   readonly isReady: unknown;
   readonly pause: unknown;
   getWorkers(): Promise<{ id: string }[]>;
-  close(): Promise<void>;
+  close(doNotWaitJobs?: boolean): Promise<void>;
   /** The rest is private. */
   readonly bclientInitialized?: boolean;
   /** Its blocking connection, which is made when it is first read. */
@@ -153,10 +153,11 @@ function adopt(context: Context, queue: Queue, isProvider: boolean): void {
         queue.clients.every(({ status }) => status === 'reconnecting' || status === 'connecting')
       )
         return (
-          void queue.close().catch(() => undefined),
+          void queue.close(true).catch(() => undefined),
           queue.clients.forEach((client) => cutRedis(client))
         );
-      const closed = queue.close();
+      // Its wait for jobs leaves a rejection unhandled if Redis goes meanwhile. Sandboxes need that wait.
+      const closed = queue.close(running.size === 0 && !queue.childPool);
       return running.size > 0 ? undefined : closed;
     },
     cut: () => queue.clients.forEach((client) => cutRedis(client)),

@@ -23,6 +23,7 @@ interface Client extends RedisClient {
   readonly stream?: { unref(): void };
   /** In node-redis 5, the client behind the object that the app holds. */
   readonly _self?: Client;
+  _getQueue?(): { isEmpty(): boolean };
 }
 
 const COMMAND = 'a command';
@@ -97,9 +98,13 @@ const nodeRedis = store<Client>({
     for (const kind of ['for a time', 'for good'] as const)
       blocking.watch(inner, 'sendCommand', kind, ([command]) => blockOf(command) === kind);
     for (const key of ['_executeMulti', '_executePipeline']) calls.watch(inner, key, COMMAND);
-    const handling = handle(client, calls.list, () =>
-      blocking.list().map(({ name }) => name as ReturnType<typeof blockOf>),
-    );
+    // A command that was sent before the client was found, and is still open, is taken for a blocking read.
+    const hasUnseen = (): boolean =>
+      calls.list().length === 0 && inner._getQueue?.().isEmpty() === false;
+    const handling = handle(client, calls.list, () => [
+      ...blocking.list().map(({ name }) => name as ReturnType<typeof blockOf>),
+      hasUnseen() ? 'for a time' : undefined,
+    ]);
     if (client._self) return handling;
     // Version 4 shows only the commands that are sent by hand. So its own close is what waits for the rest.
     const quit = client.quit.bind(client);

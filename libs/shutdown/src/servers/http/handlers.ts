@@ -6,7 +6,7 @@ import { follow } from '../../tracking/follow.js';
 import { isTracked } from '../../tracking/marks.js';
 import { wrapMethod } from '../../tracking/wrapper.js';
 import { settleWhenCancelled, wrapRequestHooks } from './fastify.js';
-import type { Request, Requests } from './requests.js';
+import type { Exchange, Request, Requests } from './requests.js';
 
 const ROUTE_METHODS =
   'get post put delete patch all options head search query propfind proppatch mkcol copy move lock unlock';
@@ -27,6 +27,12 @@ export function trackHandlers(
 ): void {
   const { adapter } = app;
   const methodOf = app.followRoutes(patches);
+  const isFastify = adapter.getType() === 'fastify';
+  const exchangeOf = (request: AnyRequest, response?: object): Exchange | null => {
+    const raw = isFastify ? request.raw : undefined;
+    if (response && raw?.httpVersionMajor === 2) settleWhenCancelled(raw, response);
+    return requests.of(raw ?? request);
+  };
 
   /** For what Nest registers. The framework handles its rejection. */
   function track(handler: AnyFunction, route?: string): AnyFunction {
@@ -37,8 +43,7 @@ export function trackHandlers(
     return impersonate(
       handler,
       function (this: unknown, request: AnyRequest, response: object, next: unknown): unknown {
-        const exchange = requests.of(request.raw ?? request);
-        if (request.raw?.httpVersionMajor === 2) settleWhenCancelled(request.raw, response);
+        const exchange = exchangeOf(request, response);
         if (exchange && route) {
           exchange.isTracked = isWork;
           exchange.isSse = isSse;
@@ -60,8 +65,7 @@ export function trackHandlers(
   ): AnyFunction {
     return wrapMethod(handler, (result, isFresh, _self, args) => {
       const request = requestIn(args as never[]);
-      if (request?.raw?.httpVersionMajor === 2) settleWhenCancelled(request.raw, args[1]);
-      const exchange = request ? requests.of(request.raw ?? request) : null;
+      const exchange = request ? exchangeOf(request, args[1] as object) : null;
       return exchange && types.isPromise(result)
         ? follow(exchange.group, exchange, result, isFresh)
         : result;
@@ -103,13 +107,12 @@ export function trackHandlers(
       (...args) =>
         use(...args.map(trackIfAsync)),
   );
-  if (adapter.getType() === 'fastify')
-    wrapRequestHooks(adapter.getInstance(), patches, trackIfAsync);
+  if (isFastify) wrapRequestHooks(adapter.getInstance(), patches, trackIfAsync);
 
   app.wrapRouteMethods(
     patches,
     (request: AnyRequest, method, hasInterceptors) =>
-      requests.of(request.raw ?? request)?.afterGuards(method, hasInterceptors) ?? method,
+      exchangeOf(request)?.afterGuards(method, hasInterceptors) ?? method,
   );
 
   type Host = { getArgByIndex(index: number): AnyRequest };

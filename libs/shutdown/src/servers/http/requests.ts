@@ -85,18 +85,21 @@ export class Exchange implements Unit {
   onResponseClose(): void {
     const { response, stage } = this;
     if (!response) return;
-    const { req: request } = response;
     this.response = undefined;
+    if (stage !== 'method') this.closeEarly(response);
+    this.ofResponse?.release(this.group.isPastDeadline && response.statusCode >= 500);
+  }
+
+  /** The response has closed before the route's own method began. */
+  private closeEarly(response: ServerResponse<Request>): void {
+    const { stage } = this;
+    const { req: request } = response;
     if (stage === 'middleware') {
       if (!response.headersSent && request.complete) this.awaitMiddleware(request, response);
-    } else if (
-      stage !== 'method' &&
-      (!request.complete || (stage === 'guards' && response.writableEnded))
-    ) {
+    } else if (!request.complete || (stage === 'guards' && response.writableEnded)) {
       // An upload broke off, or a guard has answered by itself. Neither may ever settle.
       this.ofPipeline?.release();
     }
-    this.ofResponse?.release(response.statusCode >= 500);
   }
 
   /** Middleware with a callback shows no end but a route or an answer, and may reach neither once its client has left. */
@@ -109,13 +112,12 @@ export class Exchange implements Unit {
   }
 }
 
-function onResponseClose(this: ServerResponse<Request>): void {
-  this.req[EXCHANGE]?.onResponseClose();
-}
-
 /** The requests in flight. */
 export class Requests {
   private readonly pipelined = new WeakMap<Socket, Set<Exchange>>();
+  /** Express gives each request a prototype anew, which makes every read of a property slow. This spares most. */
+  private lastRequest: Request | undefined = undefined;
+  private lastExchange: Exchange | undefined = undefined;
 
   constructor(private readonly group: WorkGroup) {}
 
@@ -126,7 +128,12 @@ export class Requests {
   open(request: Request, response: ServerResponse): Exchange {
     const exchange = (request[EXCHANGE] = new Exchange(this.group, request.method));
     exchange.open(response);
-    response.on('close', onResponseClose);
+    this.lastRequest = request;
+    this.lastExchange = exchange;
+    response.on('close', () => {
+      if (this.lastExchange === exchange) this.lastRequest = undefined;
+      exchange.onResponseClose();
+    });
     if (!response.socket) this.awaitPipelined(request.socket, response, exchange);
     return exchange;
   }
@@ -137,7 +144,7 @@ export class Requests {
   }
 
   of(request: Request): Exchange | null {
-    const known = request[EXCHANGE];
+    const known = request === this.lastRequest ? this.lastExchange : request[EXCHANGE];
     return known === undefined
       ? (request[EXCHANGE] = new Exchange(this.group, request.method))
       : known;
@@ -148,7 +155,10 @@ export class Requests {
     const queued = this.pipelined.get(socket) ?? new Set();
     if (!this.pipelined.has(socket)) {
       this.pipelined.set(socket, queued);
-      socket.once('close', () => queued.forEach((one) => one.onResponseClose()));
+      socket.once('close', () => {
+        this.lastRequest = undefined;
+        queued.forEach((one) => one.onResponseClose());
+      });
     }
     queued.add(exchange);
     response.on('close', () => queued.delete(exchange));
