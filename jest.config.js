@@ -11,7 +11,7 @@ export default {
   globalSetup: './test/support/build-fixtures.js',
   testTimeout: 60_000,
   // Most specs wait for the processes that they start.
-  maxWorkers: 3,
+  maxWorkers: 4,
   transform: {
     '\\.[jt]s$': [
       '@swc/jest',

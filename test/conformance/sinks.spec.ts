@@ -1,12 +1,12 @@
 import { sink } from '../support/http';
 import { describeSink } from './roles';
 
+// telemetry.spec.ts has Sentry's outages.
 describeSink('sentry', {
   builtIn: 'sentry',
-  hasServer: true,
-  async setUp({ through }) {
+  async setUp() {
     const { dsn, errors } = await sink();
-    return { config: { dsn: await through(dsn) }, received: () => errors().join() };
+    return { config: { dsn }, received: () => errors().join() };
   },
 });
 
