@@ -24,6 +24,7 @@ function importsOf(folder, allowed, extra = () => []) {
     const nestInternals = {
       regex: '^@nestjs/(?!common$)',
       message: "Only nest/ knows Nest's internals.",
+      allowTypeImports: folder === 'integrations',
     };
     const patterns = [outside, ...(folder === 'nest' ? [] : [nestInternals]), ...extra(depth)];
     return {

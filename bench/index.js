@@ -1,4 +1,4 @@
-// Runs the benchmarks named as arguments, or all, and prints rows for docs/benchmarks.md.
+// Runs the benchmarks named as arguments, or all, and prints rows for bench/README.md.
 import { spawnSync } from 'node:child_process';
 import { brokers, messages } from './brokers.js';
 import { chaos } from './chaos/index.js';

@@ -73,7 +73,7 @@ it("the README's quick start, copied as written, passes the README's drill", asy
 
 it('the consumer recipe ends its app with a failing code when the consumer dies', () => {
   const [, recipe] = /```ts\n([^`]*class Consumer[^`]*)```/.exec(
-    readFileSync('docs/recipes.md', 'utf8'),
+    readFileSync('docs/workers.md', 'utf8'),
   );
   const folder = 'build/recipe';
   mkdirSync(folder, { recursive: true });

@@ -1,3 +1,4 @@
+// Tested with Bull 4.16 and @nestjs/bull 11.
 import type { Context, Integration, Match } from '../contract/built-in.js';
 import { GOODBYE_MS } from '../support/clock.js';
 import { log } from '../support/log.js';

@@ -1,3 +1,4 @@
+// Tested with @nestjs/event-emitter 3.1 and 12, and @nestjs/cqrs 11.
 import type { Handlers, Integration } from '../contract/built-in.js';
 
 /** A bus inside the app. It never stops, since running work may still publish to it. */

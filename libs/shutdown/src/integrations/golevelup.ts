@@ -1,4 +1,5 @@
 // All that this package knows of @golevelup/nestjs-rabbitmq beyond its documented API.
+// Tested with 5.7, 6.1 and 9.3.
 import type { Context, Integration, Match, Work } from '../contract/built-in.js';
 import {
   BROKER_ANSWER,

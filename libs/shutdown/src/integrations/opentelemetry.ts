@@ -1,19 +1,12 @@
 // Tested with the OpenTelemetry SDK 2.
-import type * as BuiltIn from '../contract/built-in.js';
-import type { Integration, ShutdownReport } from '../contract/built-in.js';
+import type * as Api from '@opentelemetry/api';
+import type { BasicTracerProvider } from '@opentelemetry/sdk-trace-node';
+import type { Context, Integration, ShutdownReport } from '../contract/built-in.js';
 
-interface Span {
-  setStatus(status: { code: number }): void;
-  end(time: Date): void;
-}
+/** The providers of metrics and logs have the same two. */
+type Provider = Pick<BasicTracerProvider, 'forceFlush' | 'shutdown'>;
 
-interface Provider {
-  forceFlush(): Promise<void>;
-  shutdown(): Promise<void>;
-}
-
-interface TracerProvider extends Provider {
-  getTracer(name: string): { startSpan(name: string, options: object, context: Context): Span };
+interface TracerProvider extends Provider, Api.TracerProvider {
   getDelegate?(): TracerProvider;
 }
 
@@ -24,18 +17,18 @@ const SPAN = Symbol.for('OpenTelemetry Context Key SPAN');
 const STATUS_ERROR = { code: 2 };
 
 /** The API's `Context`: an immutable map. */
-class Context {
+class SpanContext implements Api.Context {
   constructor(private readonly values = new Map<symbol, unknown>()) {}
 
   getValue(key: symbol): unknown {
     return this.values.get(key);
   }
 
-  setValue(key: symbol, value: unknown): Context {
-    return new Context(new Map(this.values).set(key, value));
+  setValue(key: symbol, value: unknown): SpanContext {
+    return new SpanContext(new Map(this.values).set(key, value));
   }
 
-  deleteValue(key: symbol): Context {
+  deleteValue(key: symbol): SpanContext {
     return this.setValue(key, undefined);
   }
 }
@@ -45,8 +38,8 @@ function trace(provider: TracerProvider, report: ShutdownReport): void {
   const now = Date.now();
   const attributes = { 'shutdown.reason': report.reason, 'shutdown.ok': report.ok };
   const startTime = new Date(now - report.durationMs);
-  const root = tracer.startSpan('shutdown', { startTime, attributes }, new Context());
-  const underRoot = new Context().setValue(SPAN, root);
+  const root = tracer.startSpan('shutdown', { startTime, attributes }, new SpanContext());
+  const underRoot = new SpanContext().setValue(SPAN, root);
 
   // Phases follow each other with no gap, and the last has just ended.
   let at = now - report.phases.reduce((total, { durationMs }) => total + durationMs, 0);
@@ -80,7 +73,7 @@ const PROVIDERS: Record<string, () => Provider | undefined> = {
   'OpenTelemetry logs': () => globals[LOGS_API]?.(1),
 };
 
-function adopt(context: BuiltIn.Context, name: string, provider: Provider): void {
+function adopt(context: Context, name: string, provider: Provider): void {
   let isFlushed = false;
   let isAsked = false;
   // A provider that has shut down drops all that is recorded afterwards.

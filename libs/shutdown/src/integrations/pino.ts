@@ -1,11 +1,6 @@
+// Tested with pino 10.4 and nestjs-pino 4.6.
+import type { Logger } from 'pino';
 import type { Integration } from '../contract/built-in.js';
-
-interface Logger {
-  readonly bindings: unknown;
-  readonly child: unknown;
-  readonly levels: unknown;
-  flush(done: () => void): void;
-}
 
 /** The class of nestjs-pino that hands out its logger. */
 interface PinoLogger {
@@ -24,7 +19,7 @@ export const pino: Integration = {
         at: 'exit',
         flush: () =>
           new Promise<void>((resolve) => {
-            logger.flush(resolve);
+            logger.flush(resolve as () => void);
             // In older versions, it takes no callback.
             if (logger.flush.length === 0) resolve();
           }),

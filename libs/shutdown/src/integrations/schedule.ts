@@ -1,3 +1,5 @@
+// Tested with @nestjs/schedule 3.0 to 12.0.
+import type { SchedulerRegistry } from '@nestjs/schedule';
 import type { Context, Integration } from '../contract/built-in.js';
 import { warnMissing } from '../support/log.js';
 import type { AnyFunction } from '../support/patches.js';
@@ -14,12 +16,10 @@ interface CronJob {
   stop(): unknown;
 }
 
-interface Registry {
+interface Registry extends Pick<SchedulerRegistry, 'getIntervals' | 'getTimeouts'> {
   addCronJob(name: string, job: CronJob): void;
   getCronJobs(): Map<string, CronJob>;
-  getIntervals(): string[];
   getInterval(name: string): NodeJS.Timeout;
-  getTimeouts(): string[];
   getTimeout(name: string): NodeJS.Timeout;
 }
 

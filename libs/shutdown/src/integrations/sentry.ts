@@ -1,3 +1,5 @@
+// Tested with Sentry 8.13 to 11.21.
+import type { NodeClient } from '@sentry/nestjs';
 import type { Context, Integration } from '../contract/built-in.js';
 import { FLUSH_MS } from '../support/clock.js';
 import { INTERRUPTION } from '../support/job-symbols.js';
@@ -9,8 +11,7 @@ interface Transport {
   send(envelope: Envelope): PromiseLike<{ statusCode?: number } | undefined>;
 }
 
-interface Client {
-  flush(timeoutMs: number): PromiseLike<boolean>;
+interface Client extends Pick<NodeClient, 'flush'> {
   getTransport(): Transport | undefined;
   recordDroppedEvent(reason: string, category: string, ...rest: unknown[]): void;
   getOptions(): { transport?: () => unknown };

@@ -1,3 +1,4 @@
+// Tested with Terminus 12.2.
 import type { Integration } from '../contract/built-in.js';
 
 /** `HealthCheckExecutor`, or up to version 11 `GracefulShutdownService`. All but the hook is private. */

@@ -1,10 +1,10 @@
+// Tested with @nest-lab/throttler-storage-redis 1.2.
+import type { ThrottlerStorageRedisService } from '@nest-lab/throttler-storage-redis';
 import type { Integration } from '../contract/built-in.js';
 import { closingRedis, type RedisClient } from '../support/redis-client.js';
 
-interface Storage {
+interface Storage extends Pick<ThrottlerStorageRedisService, 'increment' | 'getScriptSrc'> {
   readonly redis: RedisClient;
-  readonly increment: unknown;
-  readonly getScriptSrc: unknown;
 }
 
 /**

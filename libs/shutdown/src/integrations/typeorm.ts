@@ -1,27 +1,27 @@
+// Tested with TypeORM 0.3.17 to 1.1, on PostgreSQL.
+import type * as TypeOrm from 'typeorm';
 import type { Context, Integration } from '../contract/built-in.js';
 import { nextTurn } from '../support/clock.js';
 import { warnMissing } from '../support/log.js';
 import { watchPool, type Pool } from './stores/pg.js';
 
-interface QueryRunner {
-  readonly isTransactionActive: boolean;
-  readonly isReleased: boolean;
+interface QueryRunner extends Pick<
+  TypeOrm.QueryRunner,
+  'isTransactionActive' | 'isReleased' | 'release'
+> {
   query(...args: unknown[]): Promise<unknown>;
-  release(): Promise<void>;
   /** Private, on PostgreSQL and CockroachDB: given an error, they close the connection instead of pooling it. */
   releasePostgresConnection?(error: Error): Promise<void>;
   releaseConnection?(error: Error): Promise<void>;
 }
 
-interface DataSource {
-  readonly isInitialized: boolean;
-  readonly options: { type: string };
+interface DataSource extends Pick<
+  TypeOrm.DataSource,
+  'isInitialized' | 'options' | 'getRepository' | 'runMigrations' | 'destroy'
+> {
   /** These members are those of PostgreSQL's. */
   readonly driver: { master?: Pool; connectedQueryRunners?: { databaseConnection?: object }[] };
-  readonly getRepository: unknown;
-  readonly runMigrations: unknown;
   createQueryRunner(mode?: string): QueryRunner;
-  destroy(): Promise<void>;
 }
 
 function adopt(context: Context, source: DataSource, name: string): void {

@@ -1,3 +1,4 @@
+// Tested with winston 3.19.
 import { once } from 'node:events';
 import type { Transform, Writable } from 'node:stream';
 import type { Context, Integration } from '../contract/built-in.js';

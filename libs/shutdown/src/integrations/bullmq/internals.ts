@@ -1,18 +1,16 @@
 // All that this package knows of BullMQ 4, 5 and 6 beyond their documented API.
+// Tested with 4.18 to 6.9.
 import type { EventEmitter } from 'node:events';
+import type * as BullMq from 'bullmq';
 import type { Context, Match } from '../../contract/built-in.js';
 import { INTERRUPTION } from '../../support/job-symbols.js';
 import { prototypesOf } from '../../support/objects.js';
 import type { RedisClient } from '../../support/redis-client.js';
 
-export interface Job {
-  readonly id?: string;
-  readonly token?: string;
-  readonly queueName: string;
+export interface Job extends Pick<BullMq.Job, 'id' | 'token' | 'queueName' | 'moveToDelayed'> {
   /** Protected: for a running job, its worker. */
   readonly queue: Worker;
   moveToWait?(token?: string): Promise<unknown>;
-  moveToDelayed(timestamp: number, token?: string): Promise<unknown>;
   moveToCompleted(...args: unknown[]): Promise<unknown>;
 }
 
@@ -38,7 +36,13 @@ export interface Connected extends Backend {
   close(): Promise<void>;
 }
 
-export interface Worker extends Connected {
+export interface Worker
+  extends
+    Connected,
+    Pick<
+      BullMq.Worker,
+      'run' | 'isRunning' | 'pause' | 'getNextJob' | 'startStalledCheckTimer' | 'toKey'
+    > {
   readonly name: string;
   readonly opts: {
     maxStalledCount?: number;
@@ -46,12 +50,6 @@ export interface Worker extends Connected {
     stalledInterval?: number;
     connection?: { ping?(): Promise<unknown>; connect?(): Promise<unknown> };
   };
-  run(): Promise<void>;
-  isRunning(): boolean;
-  pause(doNotWait: boolean): Promise<void>;
-  getNextJob: unknown;
-  startStalledCheckTimer: unknown;
-  toKey(id: string): string;
   emit(event: string, ...args: unknown[]): boolean;
   once(event: 'closed', listener: () => void): void;
   /** From 5.64 on. */

@@ -1,4 +1,5 @@
 // All that this package knows of @nestjs/bullmq beyond its documented API.
+// Tested with 10.0 to 12.0.
 import type { Integration, Context, Match } from '../../contract/built-in.js';
 import { warnMissing } from '../../support/log.js';
 import type { Worker } from './internals.js';

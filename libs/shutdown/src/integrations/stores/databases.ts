@@ -1,3 +1,5 @@
+// Tested with Prisma 5.22 to 7.10, Mongoose 8.24, MikroORM 6.6, Sequelize 6.37, Knex 3, Kysely 0.28,
+// Drizzle 0.45 and mysql2 3.
 import type { EventEmitter } from 'node:events';
 import { types } from 'node:util';
 import type { Integration, Use } from '../../contract/built-in.js';

@@ -1,11 +1,13 @@
-// pg 8, and postgres.js 3 and 4.
+// Tested with pg 8.23 and postgres.js 3.4.
 import type { EventEmitter } from 'node:events';
+import type * as Pg from 'pg';
 import type { Context, Use } from '../../contract/built-in.js';
 import type { AnyFunction } from '../../support/patches.js';
 import { store } from './store.js';
 import { Lent, RunningCalls, waiting } from './uses.js';
 
-interface Client extends EventEmitter {
+interface Client
+  extends EventEmitter, Pick<Pg.Client, 'end' | 'escapeIdentifier' | 'setTypeParser'> {
   readonly readyForQuery?: boolean;
   /** Private. After each statement the server says whether a transaction is open; `I` means idle. */
   readonly connection?: EventEmitter;
@@ -14,20 +16,15 @@ interface Client extends EventEmitter {
   readonly _ending: boolean;
   /** The same, in newer versions. */
   getTransactionStatus?(): string | null;
-  end(): Promise<void>;
   unref?(): void;
   /** On one that belongs to a pool. */
   readonly release?: unknown;
-  readonly escapeIdentifier: unknown;
-  readonly setTypeParser: unknown;
 }
 
-export interface Pool extends EventEmitter {
-  readonly totalCount: number;
-  readonly idleCount: number;
-  readonly waitingCount: number;
-  readonly ending: boolean;
-  end(): Promise<void>;
+export interface Pool
+  extends
+    EventEmitter,
+    Pick<Pg.Pool, 'totalCount' | 'idleCount' | 'waitingCount' | 'ending' | 'end'> {
   /** Private: all of its clients, and those that are not checked out. */
   readonly _clients: Client[];
   readonly _idle: { client: Client }[];

@@ -1,4 +1,5 @@
-// ioredis 5 and 6, node-redis 4 to 6, and Keyv 5.
+// Tested with ioredis 5.11, node-redis 5.12 and Keyv 5.6.
+import type { Redis } from 'ioredis';
 import type { Use } from '../../contract/built-in.js';
 import {
   blockOf,
@@ -10,9 +11,7 @@ import {
 import { store, type Handling } from './store.js';
 import { RunningCalls } from './uses.js';
 
-interface Client extends RedisClient {
-  readonly duplicate: unknown;
-  readonly defineCommand: unknown;
+interface Client extends RedisClient, Pick<Redis, 'duplicate' | 'defineCommand'> {
   sendCommand(command: unknown[], ...rest: unknown[]): Promise<unknown>;
   readonly close: unknown;
   readonly QUIT: unknown;
