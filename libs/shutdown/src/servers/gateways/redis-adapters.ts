@@ -64,6 +64,8 @@ export function closeRedisAdapters(context: Context, servers: () => IoServer[]):
       ...closing,
       name: 'Socket.io pub/sub',
       phase: 'connections',
+      // A later hook may still broadcast, and Nest's dispose unsubscribes.
+      replaces: clients.map((client) => [client, 'quit']),
       async close() {
         await closing.close();
         await nextTurn();
