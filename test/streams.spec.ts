@@ -87,7 +87,7 @@ describe.each(ADAPTERS)('streams on %s', (adapter) => {
     await whole;
   });
 
-  it('app.close() ends a GET stream at once', async () => {
+  it('app.close() soon ends a GET stream that is endless', async () => {
     const app = await start(FOR_GOOD);
     const { whole } = await eventStream(`${app.url}/events`);
     app.signal('SIGWINCH');

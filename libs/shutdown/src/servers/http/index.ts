@@ -102,13 +102,15 @@ class DrainedHttp {
   private get isForced(): boolean {
     const { app } = this;
     return (
-      !this.waitsForStreams &&
+      ['close', 'restart'].includes(this.core.state.ending) &&
       (app.options?.forceCloseConnections === true || forcesClose(app.adapter.getInstance()))
     );
   }
 
-  private get waitsForStreams(): boolean {
-    return this.core.state.ending === 'deploy' || this.core.state.ending === 'interrupt';
+  /** How long GET event streams may go on sending. Test runners give `app.close()` five seconds. */
+  private get streamGraceMs(): number {
+    const { state, settings, work } = this.core;
+    return Math.min(settings.streamGraceMs, state.ending === 'close' ? work.lingerMs : Infinity);
   }
 
   setup(): void {
@@ -163,8 +165,9 @@ class DrainedHttp {
       name: 'HTTP event streams',
       quiet: true,
       run: async (settled, { budgetMs }) => {
-        const leftMs = this.intakeAt + core.settings.streamGraceMs - core.clock.now();
-        if (this.waitsForStreams) await streams.untilQuiet(Math.min(leftMs, giveUpAfter(budgetMs)));
+        const leftMs = this.intakeAt + this.streamGraceMs - core.clock.now();
+        if (!this.isForced && core.state.ending !== 'restart')
+          await streams.untilQuiet(Math.min(leftMs, giveUpAfter(budgetMs)));
         await settled();
       },
     });
