@@ -13,7 +13,7 @@ import { stores } from '../integrations/stores/index.js';
 import { temporal } from '../integrations/temporal.js';
 import { terminus } from '../integrations/terminus.js';
 import { throttler } from '../integrations/throttler.js';
-import { typeorm } from '../integrations/typeorm.js';
+import { typeorm } from '../integrations/stores/typeorm.js';
 import { winston } from '../integrations/winston.js';
 import { gateways } from '../servers/gateways/index.js';
 import { graphql } from '../servers/graphql.js';

@@ -1,9 +1,9 @@
 // Tested with TypeORM 0.3.17 to 1.1, on PostgreSQL.
 import type * as TypeOrm from 'typeorm';
-import type { Context, Integration } from '../contract/built-in.js';
-import { nextTurn } from '../support/clock.js';
-import { warnMissing } from '../support/log.js';
-import { watchPool, type Pool } from './stores/pg.js';
+import type { Context, Integration } from '../../contract/built-in.js';
+import { nextTurn } from '../../support/clock.js';
+import { warnMissing } from '../../support/log.js';
+import { watchPool, type Pool } from './pg.js';
 
 interface QueryRunner extends Pick<
   TypeOrm.QueryRunner,
