@@ -38,7 +38,11 @@ export function installFromConda(prefix, name) {
   run('micromamba', ['create', '-y', '-q', '-p', prefix, '-c', 'conda-forge', name]);
 }
 
-/** The path of a program, which is installed first if need be. */
+/**
+ * The path of a program, which is installed first if need be.
+ *
+ * @returns {string}
+ */
 export function ensureProgram(name) {
   if (findProgram(name)) return findProgram(name);
   const { apt, conda } = PACKAGES[name];
