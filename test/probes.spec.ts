@@ -73,6 +73,14 @@ describe('probes', () => {
     await expect(once(connect(port, '127.0.0.1'), 'connect')).rejects.toThrow('ECONNREFUSED');
   });
 
+  it.each(['failed', 'closing'])(
+    'get their port from an earlier app that is %s',
+    async (earlier) => {
+      const { ask } = await start({ earlier, appOptions: { abortOnError: false } });
+      expect((await ask('/readyz')).status).toBe(200);
+    },
+  );
+
   it('fail the boot by name if their port is taken', async () => {
     const holder = createServer().listen(0, '127.0.0.1');
     defer(() => holder.close());

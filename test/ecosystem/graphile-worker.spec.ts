@@ -1,6 +1,8 @@
 import { describeSource, PAYLOAD, start } from '../conformance/roles';
-import { expectClean, expectOrder, faults } from '../support/apps';
+import { expectClean, expectOrder, faults, fixture } from '../support/apps';
+import { relay } from '../support/relay';
 import { stores } from '../support/stores';
+import { installed } from './installed';
 
 const graphile = (config: object) => ({
   builtIn: 'graphile-worker',
@@ -54,12 +56,36 @@ describe.each(['graphile-worker 0.16', 'graphile-worker 0.17'])('%s', (name) => 
     expect((await driver.jobs()).map(({ key }) => key)).toEqual(left);
   });
 
-  it('unlocks a job that ignores the deadline, although a hook has stopped the runner', async () => {
+  it.each([
+    ['stopped the runner', { hook: 'stops' }],
+    ['ended the pool that the app gave it', { hasOwnPool: true }],
+  ])('unlocks a job that ignores the deadline, although a hook has %s', async (_what, own) => {
     const config = { ignoresDeadline: true, options: { graceMs: 4_000 } };
-    const { app, driver } = await start(name, graphile({ hook: 'stops' }), config);
+    const { app, driver } = await start(name, graphile(own), config);
     const first = await driver.send(app, 'first');
     await app.saw('at first');
     expect(faults(await app.stop()).map((fault) => fault.name)).toContain('graphile-worker jobs');
     expect(await first()).toBe('returned');
   });
+});
+
+it('graphile-worker finishes a job that a slow last fetch brings', async () => {
+  const { env, sql } = await stores();
+  await installed('graphile-worker-0.16').runMigrations({ connectionString: env.DATABASE_URL });
+  await sql(`SELECT graphile_worker.add_job('work', '{"id":"first"}')`);
+  const server = await relay(env.DATABASE_URL, { holdAfter: /skip locked/ });
+  const fetching = server.heard(/skip locked/);
+  const config = { subject: 'graphile-worker 0.16', noHandleSignals: true };
+  const app = await fixture('ecosystem/workers', config, {
+    env: { ...env, DATABASE_URL: server.url, RESULTS_URL: env.REDIS_URL },
+  });
+  await fetching;
+  app.signal();
+  await app.waitForOutput('waiting for graphile-worker jobs (a last fetch');
+  app.open('first');
+  server.release();
+  const exit = await app.waitForExit();
+  expectClean(exit);
+  expectOrder(exit, ['past first', 'destroy']);
+  expect(await sql('SELECT FROM graphile_worker.jobs')).toEqual([]);
 });

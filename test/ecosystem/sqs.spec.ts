@@ -41,6 +41,16 @@ describe('an SQS consumer', () => {
     expect(said(exit)).not.toContain('consumer error');
   });
 
+  it('sends no poll that was still waiting for its callback at the signal', async () => {
+    const { app, driver } = await start('sqs-consumer', sqs, { asksFirst: true });
+    driver.queue.add('late');
+    app.signal();
+    await app.saw('stopping');
+    app.open('permit');
+    expectClean(await app.waitForExit());
+    expect(driver.queue.states.get('late')).toBe('visible');
+  });
+
   it('makes only the unfinished messages of a poll visible when they ignore the deadline', async () => {
     const { app, driver } = await start('sqs-consumer', sqs, {
       ignoresDeadline: true,

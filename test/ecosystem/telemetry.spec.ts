@@ -3,13 +3,14 @@ import { sink } from '../support/http';
 
 const ALL = ['last_log', 'last_metric', 'last_span'];
 
-async function stop(config: object, lagMs = 0) {
+async function stop(config: object, lagMs = 0, more = {}) {
   const collector = await sink(200, lagMs);
   const env = {
     OTEL_EXPORTER_OTLP_ENDPOINT: collector.url,
     OTEL_EXPORTER_OTLP_PROTOCOL: 'http/json',
     OTEL_METRICS_EXPORTER: 'otlp',
     OTEL_LOGS_EXPORTER: 'otlp',
+    ...more,
   };
   const app = await fixture(
     'ecosystem/telemetry',
@@ -40,4 +41,12 @@ it('a collector that takes 1.5 s to answer is no fault', async () => {
   const { exit, arrived } = await stop({ endedBy: 'onReport' }, 1_500);
   expectClean(exit);
   expect(arrived).toEqual(ALL);
+});
+
+it('metrics that have no collector are a warning, and no fault', async () => {
+  const { exit } = await stop({}, 0, {
+    OTEL_EXPORTER_OTLP_METRICS_ENDPOINT: (await sink('never')).url,
+  });
+  expectClean(exit);
+  expect(exit.output).toMatch(/WARN.*The last OpenTelemetry metrics did not reach/);
 });

@@ -79,10 +79,10 @@ export async function runDrill(drill: Drill, progress: Progress): Promise<Observ
   const exit = inTime ?? (await app.kill());
   await traffic.finish();
 
-  const requests = traffic.sent.map(({ sentAt, endedAt, outcome }) => ({
+  const requests = traffic.sent.map(({ sentAt, endedAt, ...rest }) => ({
     sentAt: sentAt - signalledAt,
     endedAt: endedAt - signalledAt,
-    outcome,
+    ...rest,
   }));
   const apps = app.apps.filter(({ id }) => !over.includes(id));
   const cut = apps.flatMap(({ audit }) => audit?.cut ?? []);

@@ -1,9 +1,10 @@
 import { setMaxListeners } from 'node:events';
+import type { Agent } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { keepAliveAgent, request } from '../../testing/src/request.js';
 import type { Drill } from './arguments.js';
 import { GRAPHQL_ERRORS, hasErrors, isGraphql } from './graphql.js';
-import { holdRequest } from './held-request.js';
+import { holdingAgent } from './held-request.js';
 
 export interface Sent {
   /** On `performance.now()`. */
@@ -11,6 +12,14 @@ export interface Sent {
   endedAt: number;
   /** A status, an error's code, or `GRAPHQL_ERRORS`. */
   outcome: number | string;
+  /** Whether its last bytes were held back until after the signal. */
+  wasHeld?: boolean;
+}
+
+interface Target {
+  readonly url: URL;
+  readonly agent: Agent;
+  readonly readsBody: boolean;
 }
 
 /** How much later than its turn the next request may be, for the traffic to count as steady. */
@@ -23,7 +32,7 @@ export class Traffic {
   readonly sent: Sent[] = [];
   private readonly requests: Promise<void>[] = [];
   private readonly over = new AbortController();
-  private readonly targets;
+  private readonly targets: Target[];
   private lastSentAt = Infinity;
 
   constructor(private readonly drill: Drill) {
@@ -51,15 +60,9 @@ export class Traffic {
   holdOne(): () => void {
     const [target] = this.targets;
     if (!target) return () => undefined;
-    const sentAt = performance.now();
-    const held = holdRequest(target.url, this.drill, this.over.signal);
-    this.requests.push(
-      held.outcome.then((outcome) => {
-        // With lateRequests: '503', a head that ends after the delay is a late request.
-        if (outcome !== 503) this.sent.push({ sentAt, endedAt: performance.now(), outcome });
-      }),
-    );
-    return () => held.release();
+    const { agent, release } = holdingAgent(target.url);
+    void this.send({ ...target, agent }, true).then(() => agent.destroy());
+    return release;
   }
 
   /**
@@ -81,20 +84,22 @@ export class Traffic {
   }
 
   private sendOne(): void {
-    const { url, agent, readsBody } = this.targets[
-      this.requests.length % this.targets.length
-    ] as Traffic['targets'][0];
+    this.lastSentAt = performance.now();
+    void this.send(this.targets[this.requests.length % this.targets.length] as Target);
+  }
+
+  private send({ url, agent, readsBody }: Target, wasHeld = false): Promise<void> {
     const { method, headers, body } = this.drill;
-    const sentAt = (this.lastSentAt = performance.now());
+    const sentAt = performance.now();
     const chunks: Buffer[] = [];
     const onData = (chunk: Buffer): void => void (readsBody && chunks.push(chunk));
     const answer = request(url, { agent, method, headers, body, onData, signal: this.over.signal });
-    this.requests.push(
-      answer.then((status) => {
-        const hasFailed = status === 200 && hasErrors(String(Buffer.concat(chunks)));
-        const outcome = hasFailed ? GRAPHQL_ERRORS : status;
-        this.sent.push({ sentAt, endedAt: performance.now(), outcome });
-      }),
-    );
+    const noted = answer.then((status) => {
+      const hasFailed = status === 200 && hasErrors(String(Buffer.concat(chunks)));
+      const outcome = hasFailed ? GRAPHQL_ERRORS : status;
+      this.sent.push({ sentAt, endedAt: performance.now(), outcome, wasHeld });
+    });
+    this.requests.push(noted);
+    return noted;
   }
 }

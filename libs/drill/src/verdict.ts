@@ -41,7 +41,11 @@ export function judge(
   const isVouchedFor =
     reports.length > 0 && reports.every(({ ok }) => ok) && reports.some(({ http }) => http);
   const races = (one: Sent): boolean => lostTheRace(one, drill.lagMs, isVouchedFor);
-  const counted = observed.requests.filter((one) => !races(one));
+  // With lateRequests: '503', the module rightly refuses a request whose head ends after the delay.
+  const refuses = reports.some(({ http }) => http?.refused);
+  const isRefusedHead = ({ wasHeld, outcome }: Sent): unknown =>
+    refuses && wasHeld && outcome === 503;
+  const counted = observed.requests.filter((one) => !races(one) && !isRefusedHead(one));
   const ending = judgeProcess(drill, observed);
   const calls = judgeCalls(drill, observed);
   // In an app that never drained, failed requests have that one cause.

@@ -216,6 +216,7 @@ export class Coordinator implements Core {
   private onInitEnd(): void {
     const isBooted = this.state.boot === 'booted';
     this.integrations.endInit();
+    if (!isBooted) this.servers.forEach((server) => server.onBootFailed?.());
     this.process.initEnded(isBooted && !this.apps.some(isRepl), (hearsSignals) =>
       this.afterBoot(hearsSignals),
     );

@@ -41,6 +41,7 @@ class DrainedPool {
   private readonly workers: Worker[];
   private ended?: Promise<unknown>;
   private unlocked?: Promise<unknown>;
+  private hadJobs = false;
   private letEnd!: () => void;
   private readonly mayEnd = new Promise<void>((resolve) => (this.letEnd = resolve));
 
@@ -55,12 +56,21 @@ class DrainedPool {
       stop: () => this.stop(),
       countRunning: () => this.workers.filter((worker) => worker.getActiveJob()).length,
     });
+    // Before `Database`, since the connections may be those of the app's own pool.
     context.resource({
       name: 'graphile-worker pool',
-      phase: 'database',
-      // It has nothing left to write, so a server that does not answer loses nothing.
-      close: () => this.hasJobs() || context.wait(this.end(), { ms: GOODBYE_MS / 2, silent: true }),
+      phase: 'connections',
+      timeoutMs: FLUSH_MS,
+      close: () => this.close(),
     });
+  }
+
+  private close(): unknown {
+    if (this.hasJobs()) return this.context.state.ending !== 'close' && this.unlock();
+    // It may have a batch of results to write. Without one, a server that does not answer loses nothing.
+    return this.hadJobs
+      ? this.end()
+      : this.context.wait(this.end(), { ms: GOODBYE_MS / 2, silent: true });
   }
 
   private hasJobs(): boolean {
@@ -103,7 +113,7 @@ class DrainedPool {
   private async end(): Promise<void> {
     if (!this.ended) return;
     await this.work.settled();
-    // A job that has overrun needs the connections for its requeue.
+    // A job that has overrun needs the connections to be unlocked.
     if (this.hasJobs()) await Promise.allSettled(this.workers.map((worker) => worker.release()));
     await this.unlocked;
     this.letEnd();
@@ -113,16 +123,23 @@ class DrainedPool {
   /** The library does not show how a job ended, so one that runs past the deadline is a fault. */
   private async finish(worker: Worker): Promise<void> {
     const { pool, context, work } = this;
-    const released = worker.release().catch(() => undefined);
-    // A fetch that is under way may still bring a job.
-    if (!worker.getActiveJob())
-      await work.run({ name: 'a last fetch' }, () =>
-        context.wait(released, { ms: GOODBYE_MS, silent: true }),
-      );
+    let isReleased = false;
+    const released = worker
+      .release()
+      .catch(() => undefined)
+      .then(() => (isReleased = true));
+    // A fetch that is under way may still bring a job. One that stays open may have locked one.
+    await work.run({ name: 'a last fetch' }, () =>
+      context.wait(() => isReleased || worker.getActiveJob() !== null, {
+        ms: FLUSH_MS,
+        name: 'The last fetch of graphile-worker',
+      }),
+    );
     const job = worker.getActiveJob();
     if (!job) return;
+    this.hadJobs = true;
     const name = `${job.task_identifier} job ${job.id}`;
-    await work.run({ name, requeue: () => this.unlock() }, async (deadline) => {
+    await work.run({ name }, async (deadline) => {
       await released;
       const hasOverrun = deadline.aborted;
       // The library does not await the write of the result. This query gets its connection after that one.
@@ -134,6 +151,7 @@ class DrainedPool {
     });
   }
 
+  /** The job runs on until the exit, which is a moment later. */
   private unlock(): Promise<unknown> {
     const { _workers: workers } = this.pool;
     // The last worker would hold this up too.

@@ -2,6 +2,8 @@
 import type * as Api from '@opentelemetry/api';
 import type { BasicTracerProvider } from '@opentelemetry/sdk-trace-node';
 import type { Context, Integration, ShutdownReport } from '../contract/built-in.js';
+import { FLUSH_MS, GOODBYE_MS } from '../support/clock.js';
+import { log } from '../support/log.js';
 
 /** The providers of metrics and logs have the same two. */
 type Provider = Pick<BasicTracerProvider, 'forceFlush' | 'shutdown'>;
@@ -73,6 +75,16 @@ const PROVIDERS: Record<string, () => Provider | undefined> = {
   'OpenTelemetry logs': () => globals[LOGS_API]?.(1),
 };
 
+/** The SDK exports metrics and logs by default, also from an app that has no collector for them. */
+async function onlyWarn(context: Context, name: string, flushed: Promise<void>): Promise<void> {
+  const limit = { ms: FLUSH_MS - GOODBYE_MS, silent: true } as const;
+  if (await context.wait(flushed, limit).catch(() => false)) return;
+  log.warn(
+    `The last ${name} did not reach their collector. If there is none, set OTEL_METRICS_EXPORTER ` +
+      'and OTEL_LOGS_EXPORTER to none.',
+  );
+}
+
 function adopt(context: Context, name: string, provider: Provider): void {
   let isFlushed = false;
   let isAsked = false;
@@ -92,8 +104,8 @@ function adopt(context: Context, name: string, provider: Provider): void {
       // The app may have unregistered it.
       const isInUse = PROVIDERS[name]?.() === provider;
       if (isInUse && 'getTracer' in provider) trace(provider as TracerProvider, report);
-      if (isAsked) return provider.shutdown();
-      return isInUse ? provider.forceFlush() : undefined;
+      const flushed = isAsked ? provider.shutdown() : isInUse && provider.forceFlush();
+      return 'getTracer' in provider || !flushed ? flushed : onlyWarn(context, name, flushed);
     },
   });
 }

@@ -14,6 +14,7 @@ interface Consumer {
   /** Its signal goes with every request that the consumer makes from then on. */
   abortController?: AbortController;
   poll(): void;
+  preReceiveMessageCallback?(): Promise<void>;
   /** These two run the handler, and then delete what it has finished. */
   processMessage(message: Message): Promise<void>;
   processMessageBatch(messages: Message[]): Promise<void>;
@@ -50,6 +51,11 @@ class DrainedConsumer {
       'processMessageBatch',
       (process) => (messages) => this.run(messages, () => process(messages)),
     );
+    if (consumer.preReceiveMessageCallback)
+      context.wrap(consumer, 'preReceiveMessageCallback', (callback) => async () => {
+        await callback();
+        if (this.isPollAborted) throw new Error('The poll was aborted');
+      });
     context.wrap(consumer, 'emitError', (emit) => (error, message) => {
       if (message ?? !(this.isPollAborted && /abort/i.test(error.message))) emit(error, message);
     });

@@ -39,6 +39,8 @@ function adopt(context: Context, worker: Worker): void {
     }
     // The worker does not show whether a task gave up or finished.
     if (hasOverrun) throw new Error('A task ran past the deadline');
+    if (hasTasks())
+      context.fault(name, new Error('It stopped with tasks running, as after shutdownForceTime'));
   }
 
   const stop = (): void => {

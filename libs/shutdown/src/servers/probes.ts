@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { State } from '../contract/state.js';
 import { describeError } from '../engine/report.js';
+import { Patches } from '../support/patches.js';
 import type { Core, Server } from './server.js';
 
 function stageOf({ boot, shutdown }: State): string {
@@ -31,14 +32,20 @@ function answer(
 }
 
 /** Neither it nor its connections hold the process, so a script that has finished still ends. */
-async function listen(core: Core): Promise<void> {
+async function listen(core: Core, patches: Patches): Promise<void> {
   const { probes } = core.settings;
   if (!probes) return;
-  const server = createServer((request, response) => answer(core, request, response));
+  const server = createServer();
   server.on('connection', (socket) => socket.unref());
-  core.patches.onRestore(() => server.close().closeAllConnections());
+  patches.onRestore(() => server.close().closeAllConnections());
+  // It is needed to the end, but a hot reload may ask for its port.
+  core.ports.add(server, () => true);
   try {
-    await once(server.listen(probes.port, probes.host), 'listening');
+    // A server that has a handler as it listens is taken for one of the app's own.
+    server
+      .listen(probes.port, probes.host)
+      .on('request', (request, response) => answer(core, request, response));
+    await once(server, 'listening');
   } catch (cause) {
     throw new Error(
       `ShutdownModule: probes cannot listen on port ${probes.port}: ${describeError(cause).message}. ` +
@@ -52,5 +59,14 @@ async function listen(core: Core): Promise<void> {
 /** The read-only server of the `probes` option. No balancer sends work to it, so it causes no delay. */
 export const probes: Server = {
   names: [],
-  create: (core) => ({ beforeInit: () => listen(core), bringsWork: () => false }),
+  create(core) {
+    const patches = new Patches();
+    const close = (): void => patches.restore();
+    core.patches.onRestore(close);
+    return {
+      beforeInit: () => listen(core, patches),
+      onBootFailed: close,
+      bringsWork: () => false,
+    };
+  },
 };

@@ -31,6 +31,8 @@ export interface ServerHooks {
   beforeInit?(): Promise<void>;
   /** As `Integration.setup`. */
   setup?(context: Context): void;
+  /** The app's creator gets an error, and so may never close it. */
+  onBootFailed?(): void;
   /** A moment after the boot, when `main.ts` has had time to listen. */
   warn?(): void;
   /** Whether the app uses it. */
