@@ -18,6 +18,8 @@ const graphile = (config: object) => ({
       config,
       env: { DATABASE_URL: await through(env.DATABASE_URL) },
       jobs,
+      // The library crashes by itself if its server goes before that.
+      untilIdle: (app) => app.saw('cron started'),
       async send(_app, id) {
         await sql("SELECT graphile_worker.add_job('work', $1, job_key => $2)", [
           { id, PAYLOAD },

@@ -14,7 +14,9 @@ interface Consumer {
   /** Its signal goes with every request that the consumer makes from then on. */
   abortController?: AbortController;
   poll(): void;
-  preReceiveMessageCallback?(): Promise<void>;
+  readonly sqs: {
+    send(command: { input: object }, options?: { abortSignal?: AbortSignal }): Promise<unknown>;
+  };
   /** These two run the handler, and then delete what it has finished. */
   processMessage(message: Message): Promise<void>;
   processMessageBatch(messages: Message[]): Promise<void>;
@@ -51,11 +53,6 @@ class DrainedConsumer {
       'processMessageBatch',
       (process) => (messages) => this.run(messages, () => process(messages)),
     );
-    if (consumer.preReceiveMessageCallback)
-      context.wrap(consumer, 'preReceiveMessageCallback', (callback) => async () => {
-        await callback();
-        if (this.isPollAborted) throw new Error('The poll was aborted');
-      });
     context.wrap(consumer, 'emitError', (emit) => (error, message) => {
       if (message ?? !(this.isPollAborted && /abort/i.test(error.message))) emit(error, message);
     });
@@ -69,6 +66,17 @@ class DrainedConsumer {
     consumer.abortController = new AbortController();
     this.isPollAborted = true;
     polling?.abort();
+    // The poll may still be in its `preReceiveMessageCallback`. Others may share this client.
+    const { signal } = consumer.abortController;
+    this.context.wrap(
+      consumer.sqs,
+      'send',
+      (send) =>
+        (command, ...rest) =>
+          rest[0]?.abortSignal === signal && 'MaxNumberOfMessages' in command.input
+            ? Promise.reject(new Error('The poll was aborted'))
+            : send(command, ...rest),
+    );
     await this.context.wait(() => !consumer.status.isPolling || this.inHand.size > 0, {
       ms: Infinity,
       silent: true,
@@ -113,6 +121,7 @@ export const sqs: Integration = {
       {
         has: ['updateOption', 'status', 'queueUrl'],
         needs: [
+          'sqs',
           'poll',
           'processMessage',
           'processMessageBatch',
