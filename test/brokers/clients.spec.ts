@@ -12,9 +12,17 @@ const BROKERS = {
   TCP: tcpServer,
 };
 
+/** So that a handshake outlasts a shutdown that does not wait for it. */
+const LAG_MS = 100;
+
 async function emitUnawaited(name: string, config: object) {
   const subject = subjectOf('unawaitedEvents', BROKERS[name]);
-  const { app, driver } = await start(name, subject, { adapter: 'express', ...config });
+  const { app, driver } = await start(
+    name,
+    subject,
+    { adapter: 'express', ...config },
+    { lagMs: LAG_MS },
+  );
   const exit = await app.stop();
   return { exit, count: (await driver.stored()).length };
 }
@@ -33,10 +41,14 @@ for (const [name, connect] of Object.entries(BROKERS)) {
   });
 }
 
-it('stock Nest loses such events', async () => {
-  const { count } = await emitUnawaited('RabbitMQ', { madeBy: 'ByModule', stock: true });
-  expect(count).toBeLessThan(20);
-});
+// TCP has no handshake, and so may be in time.
+it.each(['RabbitMQ', 'NATS', 'MQTT', 'Kafka', 'Redis'])(
+  'a %s client on stock Nest loses such events: disabled, the same check fails',
+  async (name) => {
+    const { count } = await emitUnawaited(name, { madeBy: 'ByModule', stock: true });
+    expect(count).toBeLessThan(20);
+  },
+);
 
 it.each(['ByDecorator', 'NeverClosed', 'ClosedByADrain'])(
   'they are sent by any client: %s',

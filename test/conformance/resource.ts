@@ -57,11 +57,13 @@ export function describeResource(name: string, subject: ResourceSubject) {
 
     if (subject.ownCall) return itIsWatched(name, subject);
 
-    it('is the only reason for that: disabled, the same check fails on the stored rows', async () => {
-      const { rows } = await stopAfterHooks(disabled(subject));
-      expect(rows).toContain('boot');
-      expect(rows).not.toContain('late');
-    });
+    // One that flushes connects again after a close, so its control is beside its own specs.
+    if (!subject.flushes)
+      it('is the only reason for that: disabled, the same check fails on the stored rows', async () => {
+        const { rows } = await stopAfterHooks(disabled(subject));
+        expect(rows).toContain('boot');
+        expect(rows).not.toContain('late');
+      });
 
     itOutlivesItsServer(name, { ...subject, hasServer: true });
   });

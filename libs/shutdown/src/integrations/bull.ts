@@ -2,7 +2,7 @@
 import type { Context, Integration, Match } from '../contract/built-in.js';
 import { GOODBYE_MS } from '../support/clock.js';
 import { log } from '../support/log.js';
-import { cutRedis, REDIS_ANSWER, type RedisClient } from '../support/redis-client.js';
+import { cutRedis, isMovingJob, REDIS_ANSWER, type RedisClient } from '../support/redis-client.js';
 
 interface Job {
   readonly id: string | number;
@@ -43,13 +43,8 @@ const QUEUE: Match<Queue> = {
 
 const BRIEFLY = { ms: GOODBYE_MS, silent: true } as const;
 
-/** A connection that is down has no fetch that Redis could answer. */
-function isFetching(queue: Queue): boolean {
-  if (!queue.bclientInitialized || queue.bclient.status !== 'ready') return false;
-  return (queue.bclient.commandQueue?.toArray() ?? []).some(
-    ({ command }) => command.name === 'brpoplpush',
-  );
-}
+const isFetching = (queue: Queue): boolean =>
+  queue.bclientInitialized === true && isMovingJob(queue.bclient);
 
 /**
  * Ends the blocking fetches as if they had timed out. Other instances' workers have the same name,

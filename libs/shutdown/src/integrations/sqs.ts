@@ -25,8 +25,6 @@ interface Consumer {
   emitError(error: Error, message?: Message): void;
 }
 
-const GAVE_UP = new Error('The handler gave up at the deadline');
-
 /** Its own `stop()` is left for the app, whose hook may wait for the one `stopped` event. */
 class DrainedConsumer {
   private readonly work: Work;
@@ -94,10 +92,10 @@ class DrainedConsumer {
         await process();
         if (!deadline.aborted || left().length === 0) return;
         await requeue().catch((error: unknown) => this.context.fault(`${name} requeue`, error));
-        throw GAVE_UP;
+        throw deadline.reason;
       });
     } catch (error) {
-      if (error !== GAVE_UP) throw error;
+      if (error !== this.work.signal.reason) throw error;
     } finally {
       ids.forEach((id) => this.inHand.delete(id));
     }

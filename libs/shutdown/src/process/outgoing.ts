@@ -1,4 +1,5 @@
 import type { ChildProcess } from 'node:child_process';
+import type { EventEmitter } from 'node:events';
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import { basename } from 'node:path';
@@ -78,6 +79,11 @@ function childCall(child: ChildProcess & { _handle?: { hasRef(): boolean } | nul
   };
 }
 
+/** A function of its own, since a closure of `watch` would keep a test's whole app for as long as the socket lives. */
+function releaseOn(emitter: EventEmitter, event: string, hold: Hold): void {
+  emitter.once(event, () => hold.release());
+}
+
 /** Reading it is what lets a fetch see that it has stalled. */
 const look = ({ unit }: Hold): unknown => unit.isIgnored;
 
@@ -110,14 +116,14 @@ export class Outgoing {
     for (const channel of ['http.client.request.created', 'http.client.request.start']) {
       on<{ request: ClientRequest }>(channel, ({ request }) => {
         const hold = this.add(request, httpCall(request));
-        if (hold) request.once('close', () => hold.release());
+        if (hold) releaseOn(request, 'close', hold);
       });
     }
     on<{ process: ChildProcess }>('child_process', ({ process: child }) => {
       // It is announced before it starts, which may throw.
       void Promise.resolve().then(() => {
         const hold = child.pid === undefined ? undefined : this.add(child, childCall(child));
-        if (hold) child.once('exit', () => hold.release());
+        if (hold) releaseOn(child, 'exit', hold);
       });
     });
   }

@@ -44,6 +44,13 @@ export function blockOf(command: unknown): 'for a time' | 'for good' | undefined
   return Number(timeout) === 0 ? 'for good' : 'for a time';
 }
 
+/** Whether it waits in BRPOPLPUSH. Redis drops a job that it is handing over if such a client hangs up. */
+export function isMovingJob(client: RedisClient | undefined): boolean {
+  // A connection that is down has no fetch that Redis could answer.
+  const open = client?.status === 'ready' ? client.commandQueue?.toArray() : undefined;
+  return open?.some(({ command }) => command.name === 'brpoplpush') === true;
+}
+
 export function isSubscribed(client: RedisClient): boolean {
   return Boolean(client.condition?.subscriber ?? client.isPubSubActive);
 }

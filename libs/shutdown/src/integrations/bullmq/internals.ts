@@ -3,9 +3,10 @@
 import type { EventEmitter } from 'node:events';
 import type * as BullMq from 'bullmq';
 import type { Context, Match } from '../../contract/built-in.js';
+import { GOODBYE_MS } from '../../support/clock.js';
 import { INTERRUPTION } from '../../support/job-symbols.js';
 import { prototypesOf } from '../../support/objects.js';
-import type { RedisClient } from '../../support/redis-client.js';
+import { isMovingJob, type RedisClient } from '../../support/redis-client.js';
 
 export interface Job extends Pick<BullMq.Job, 'id' | 'token' | 'queueName' | 'moveToDelayed'> {
   /** Protected: for a running job, its worker. */
@@ -15,7 +16,7 @@ export interface Job extends Pick<BullMq.Job, 'id' | 'token' | 'queueName' | 'mo
 }
 
 interface Connection extends EventEmitter {
-  readonly _client?: RedisClient;
+  readonly _client?: RedisClient & { client(...words: string[]): Promise<unknown> };
   readonly extraOptions?: { shared?: boolean };
   /** The same, in older versions. */
   readonly shared?: boolean;
@@ -56,6 +57,7 @@ export interface Worker
   cancelAllJobs?(reason: string): void;
   /** The rest is private or protected. */
   processorAcceptsSignal: boolean;
+  clientName(): string;
   readonly processFn?: () => unknown;
   readonly Job: { fromId(worker: Worker, id: string): Promise<Job | undefined> };
   readonly lockManager?: { trackedJobs: Map<string, { token: string }> };
@@ -176,6 +178,17 @@ export function hookEarlierJobs(
   return true;
 }
 
+/** BullMQ 4 would hang up on its fetch. This ends it as if it had timed out, and other instances' fetch again. */
+async function endFetch(worker: Worker): Promise<void> {
+  const { connection, blockingConnection } = worker;
+  const ids = String(await connection?._client?.client('list'))
+    .split('\n')
+    .filter((line) => line.includes(` name=${worker.clientName()} `))
+    .flatMap((line) => /^id=(\d+)/.exec(line)?.[1] ?? []);
+  while (ids.length > 0 && isMovingJob(blockingConnection?._client))
+    await Promise.all(ids.map(async (id) => connection?._client?.client('unblock', id)));
+}
+
 /**
  * `close()` is the one call that stops fetching at once and for good. This starts it, and holds it
  * between its wait for the jobs and its closing of the connection, which event handlers still need.
@@ -196,6 +209,11 @@ export function beginClose(
     context.wrap(worker, 'whenCurrentJobsFinished', (wait) => async (reconnect) => {
       // Only close() passes false. The other caller is the app's own pause().
       if (reconnect !== false) return on.jobsDone();
+      if (isMovingJob(worker.blockingConnection?._client))
+        await context.wait(
+          endFetch(worker).catch(() => undefined),
+          { ms: GOODBYE_MS, silent: true },
+        );
       await wait(false).finally(resolve);
       await allowed;
     });
