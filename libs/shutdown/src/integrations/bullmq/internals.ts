@@ -16,7 +16,10 @@ export interface Job extends Pick<BullMq.Job, 'id' | 'token' | 'queueName' | 'mo
 }
 
 interface Connection extends EventEmitter {
-  readonly _client?: RedisClient & { client(...words: string[]): Promise<unknown> };
+  readonly _client?: RedisClient & {
+    options: { connectionName?: string };
+    client(...words: string[]): Promise<unknown>;
+  };
   readonly extraOptions?: { shared?: boolean };
   /** The same, in older versions. */
   readonly shared?: boolean;
@@ -57,7 +60,6 @@ export interface Worker
   cancelAllJobs?(reason: string): void;
   /** The rest is private or protected. */
   processorAcceptsSignal: boolean;
-  clientName(): string;
   readonly processFn?: () => unknown;
   readonly Job: { fromId(worker: Worker, id: string): Promise<Job | undefined> };
   readonly lockManager?: { trackedJobs: Map<string, { token: string }> };
@@ -183,7 +185,9 @@ async function endFetch(worker: Worker): Promise<void> {
   const { connection, blockingConnection } = worker;
   const ids = String(await connection?._client?.client('list'))
     .split('\n')
-    .filter((line) => line.includes(` name=${worker.clientName()} `))
+    .filter((line) =>
+      line.includes(` name=${blockingConnection?._client?.options.connectionName} `),
+    )
     .flatMap((line) => /^id=(\d+)/.exec(line)?.[1] ?? []);
   while (ids.length > 0 && isMovingJob(blockingConnection?._client))
     await Promise.all(ids.map(async (id) => connection?._client?.client('unblock', id)));
