@@ -79,6 +79,7 @@ export class Coordinator implements Core {
   private readonly watchMode = new WatchMode();
   private readonly apps: NestApp[] = [];
   private readonly setUp: SetUp;
+  private hearsSignals = false;
   private stopFollowingWork?: () => void;
 
   constructor(
@@ -189,6 +190,8 @@ export class Coordinator implements Core {
     this.boot.follow(app, this.patches);
     onSignalsEnabled(app, this.patches, (signals, listen) => {
       this.process.enableSignals(signals, listen);
+      this.hearsSignals = true;
+      if (this.state.boot === 'booted') this.watchOutgoing();
       this.setUp.trackCallsByDefault(true);
       this.journal.note({ hearsSignals: true });
     });
@@ -223,8 +226,7 @@ export class Coordinator implements Core {
     if (!isBooted || this.run) return;
     this.setUp.rescan();
     this.integrations.isBooting = false;
-    // What began during the boot may last as long as the app, as a stream of feature flags does.
-    if (!this.disabled.has('outgoing')) this.outgoing.watch(this.patches);
+    if (this.process.expectsSignals || this.hearsSignals) this.watchOutgoing();
     this.journal.note({ isBooted: true });
     if (this.journal.isOn)
       this.stopFollowingWork = this.journal.followWork(this.clock, () => {
@@ -237,6 +239,14 @@ export class Coordinator implements Core {
     const seesWork = this.integrations.bringWork || this.servers.some((one) => one.bringsWork());
     const found = { work: seesWork, hooks: this.hooks.exist };
     describePlan(this.runner, { ...this.settings, delayMs }, found).forEach(log.info);
+  }
+
+  /**
+   * Not during the boot, since what begins then may last as long as the app. Not for a test's app
+   * either, which each later test's request would keep alive.
+   */
+  private watchOutgoing(): void {
+    if (!this.disabled.has('outgoing')) this.outgoing.watch(this.patches);
   }
 
   /** By now `main.ts` has had time to finish. */

@@ -92,13 +92,17 @@ export class Outgoing {
   private readonly holds = new WeakMap<object, Hold>();
   /** How many flushes of our own are under way. What begins meanwhile is taken to be theirs. */
   private flushes = 0;
+  private isWatching = false;
 
   constructor(
     private readonly work: WorkGroup,
     private readonly clock: Clock,
   ) {}
 
+  /** Further calls do nothing. */
   watch(patches: Patches): void {
+    if (this.isWatching) return;
+    this.isWatching = true;
     const on = <T>(channel: string, listener: (message: T) => void): void =>
       patches.onRestore(onChannel(channel, listener));
     on<{ request: FetchRequest }>('undici:request:create', ({ request }) => {

@@ -1,6 +1,7 @@
 import type { Server } from 'node:http';
 import type { HttpAdapter } from '../../nest/http-app.js';
 import { onListen } from '../../process/ports.js';
+import { WeakList } from '../../support/garbage.js';
 import type { AnyFunction, Patches } from '../../support/patches.js';
 
 /**
@@ -13,14 +14,14 @@ export function watchOwnServers(
   adopt: (server: Server) => void,
   beforeClose: () => void,
 ): () => boolean {
-  const others = new Set<Server>();
+  // No listener on them, which would keep this app alive for as long as a later test's server.
+  const others = new WeakList<Server>();
   const stop = onListen((listening) => {
     const server = listening.server as Server;
     if (server === adapter.getHttpServer() || server.listenerCount('request') === 0) return;
     const framework = adapter.getInstance() as { routing?: unknown };
     const isOurs = (listener: unknown): boolean => listener === (framework.routing ?? framework);
-    if (!server.listeners('request').some(isOurs))
-      return void others.add(server.once('close', () => others.delete(server)));
+    if (!server.listeners('request').some(isOurs)) return others.add(server);
     adopt(server);
     // The app's own hook closes it too, and must not hear that it is closed already.
     patches.wrap(
@@ -30,5 +31,5 @@ export function watchOwnServers(
     );
   });
   patches.onRestore(stop);
-  return () => others.size > 0;
+  return () => others.values().some(({ listening }) => listening);
 }
