@@ -22,7 +22,7 @@ export async function startNginx(ports) {
     http {
       access_log off;
       ${temporary.map((name) => `${name}_temp_path ${name};`).join(' ')}
-      map $http_upgrade $connection { default upgrade; '' close; }
+      map $http_upgrade $kept { default upgrade; '' close; }
       # Both instances fail within ten seconds here, which by default would leave none to try.
       upstream api { ${ports.map((target) => `server 127.0.0.1:${target} max_fails=0;`).join(' ')} }
       server {
@@ -31,7 +31,7 @@ export async function startNginx(ports) {
           proxy_pass http://api;
           proxy_http_version 1.1;
           proxy_set_header Upgrade $http_upgrade;
-          proxy_set_header Connection $connection;
+          proxy_set_header Connection $kept;
         }
       }
     }`,
