@@ -18,7 +18,7 @@ export async function startNginx(ports) {
   writeFileSync(
     file,
     `daemon off; master_process off; pid nginx.pid; error_log stderr crit;
-    events {}
+    events { worker_connections 4096; }
     http {
       access_log off;
       ${temporary.map((name) => `${name}_temp_path ${name};`).join(' ')}
