@@ -214,3 +214,13 @@ export const TRAITS: Record<string, Trait> = {
 
 /** These change how the app is run. */
 export const SURROUNDINGS = ['Fastify', 'PID 1', 'app.close()'];
+
+/** With one of these, stock Nest lives on until its event loop is empty. */
+const LIVES_ON = ['PID 1', 'app.close()', 'signal listener', 'listener that closes the app'];
+
+/** For each trait, the apps in which it may lose something. docs/adopting.md has the reasons. */
+export const EXCEPTIONS: Record<string, (traits: string[]) => boolean> = {
+  'timer that a hook starts': (traits) => !traits.some((name) => LIVES_ON.includes(name)),
+  // Terminus does not sleep then, so stock Nest serves that request only during a hook.
+  Terminus: (traits) => traits.includes('app.close()'),
+};

@@ -5,10 +5,12 @@ import { freePort } from '../../scripts/free-port.js';
 import { fixture } from '../support/apps';
 import { AS_PID_1, signalPid1 } from '../support/pid-1';
 import { stores } from '../support/stores';
-import { SURROUNDINGS, TRAITS } from './traits';
+import { EXCEPTIONS, SURROUNDINGS, TRAITS } from './traits';
 
-const [FIRST, LAST = FIRST] = (process.env.TWIN_SEEDS ?? '1-6').split('-').map(Number);
-const SEEDS = Array.from({ length: LAST - FIRST + 1 }, (_, index) => FIRST + index);
+const SEEDS = (process.env.TWIN_SEEDS ?? '1-6').split(',').flatMap((range) => {
+  const [first, last = first] = range.split('-').map(Number);
+  return Array.from({ length: last - first + 1 }, (_, index) => first + index);
+});
 /** Stock Nest has no timeout, and after `app.close()` nothing ends either process. */
 const WINDOW_MS = 3_000;
 
@@ -56,7 +58,7 @@ async function run({ traits, workMs }: Plan, stock: boolean) {
   const exit = await app.waitForExit(mayHang ? { windowMs: WINDOW_MS } : {}).catch(() => undefined);
 
   const delivered = [];
-  for (const [name, observe] of observers)
+  for (const [name, observe] of observers.filter(([one]) => !EXCEPTIONS[one]?.(traits)))
     delivered.push(...(await observe()).map((what) => `${name}: ${what}`));
   const hasFailed = exit ? Boolean(exit.code) : !mayHang;
   return { delivered, hasFailed, output: app.output };
