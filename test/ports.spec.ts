@@ -1,10 +1,11 @@
 // When a port is given up early, and when it is not.
+import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Transport } from '@nestjs/microservices';
 import { freePort } from '../scripts/free-port.js';
 import { fixture, tempFolder } from './support/apps';
-import { call, rawSocket } from './support/http';
+import { call, open, rawSocket } from './support/http';
 import { keyspace } from './support/stores';
 
 const LONG_DELAY = { graceMs: 600_000, delayMs: 300_000 };
@@ -76,4 +77,17 @@ describe('in watch mode', () => {
       `${next.pid}\n`,
     );
   });
+});
+
+it('serves the connections that wait to be accepted at the signal', async () => {
+  const app = await fixture('twin', { adapter: 'express', traits: [] });
+  process.kill(app.pid, 'SIGSTOP');
+  const waiting = Array.from({ length: 30 }, () => open(`${app.url}/hello`));
+  await Promise.all(waiting.map(({ request }) => once(request.end(), 'finish')));
+  app.signal();
+  app.signal('SIGCONT');
+  const statuses = await Promise.all(
+    waiting.map(({ response }) => response.then(({ statusCode }) => statusCode, String)),
+  );
+  expect(new Set(statuses)).toEqual(new Set([200]));
 });

@@ -208,8 +208,7 @@ class DrainedHttp {
 
   private async closePort(): Promise<void> {
     const { core, listeners } = this;
-    // A connection that has reached the machine is accepted, not reset.
-    if (this.isListening) await core.clock.nextTurn();
+    if (this.isListening) await core.ports.acceptWaiting(core.clock);
     if (this.port === 'refusing') listeners.forEach((listener) => listener.closeIdleConnections());
     this.port = 'closed';
     this.work.isOpen = false;
