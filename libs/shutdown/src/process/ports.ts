@@ -1,7 +1,5 @@
 import cluster from 'node:cluster';
 import { Server } from 'node:net';
-import type { Clock } from '../engine/clock.js';
-import { GOODBYE_MS } from '../engine/limits.js';
 import { onChannel } from '../support/channels.js';
 import type { Patches } from '../support/patches.js';
 
@@ -12,8 +10,6 @@ interface Listening {
 
 /** Node publishes here just before any server binds. */
 const LISTEN_CHANNEL = 'tracing:net.server.listen:asyncStart';
-
-const SHORT_TURN_MS = 0.5;
 
 export function onListen(callback: (listening: Listening) => void): () => void {
   return onChannel(LISTEN_CHANNEL, callback);
@@ -42,26 +38,6 @@ export class Ports {
     } finally {
       stop();
     }
-  }
-
-  /**
-   * The kernel resets the connections that wait for a port when it closes, and no proxy sends those
-   * again. Node accepts one in each turn. So this waits for a short turn that has brought none.
-   */
-  async acceptWaiting(clock: Clock): Promise<void> {
-    const endsAt = clock.now() + GOODBYE_MS / 2;
-    const servers = [...this.servers];
-    let accepted = 0;
-    const count = (): void => void accepted++;
-    servers.forEach((server) => server.prependListener('connection', count));
-    // The first turn may have begun before this, and so have polled already.
-    await clock.nextTurn();
-    for (let isQuiet = false; !isQuiet && clock.now() < endsAt;) {
-      const [before, startedAt] = [accepted, clock.now()];
-      await clock.nextTurn();
-      isQuiet = accepted === before && clock.now() - startedAt < SHORT_TURN_MS;
-    }
-    servers.forEach((server) => server.removeListener('connection', count));
   }
 
   releaseUnneeded(): void {
