@@ -25,6 +25,8 @@ export function buildFixtures(folder, type) {
  * bundles. `npm run test:versions` runs them unbundled.
  */
 export default async function globalSetup() {
+  // Node reads these at every start, and the specs, which start hundreds, stay on loopback.
+  delete process.env.NODE_EXTRA_CA_CERTS;
   if (process.env.DRAIN_FIXTURES) return;
   for (const folder of ['build/fixtures', 'build/bundled'])
     rmSync(folder, { recursive: true, force: true });
