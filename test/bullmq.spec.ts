@@ -238,6 +238,33 @@ describe('running jobs', () => {
   });
 });
 
+// Later versions fetch a marker, and move the job in a second step.
+(hasVersion('bullmq', '5') ? it.skip : it)(
+  'returns a job unstarted, however late BullMQ 4 gets the answer to its last fetch',
+  async () => {
+    const { env, queue } = keyspace();
+    const ofWork = /brpoplpush\s+\S+\s+\S+:work:wait/i;
+    const server = await relay(process.env.REDIS_URL, { holdAfter: ofWork });
+    const fetching = server.heard(ofWork);
+    const app = await fixture(
+      'bullmq',
+      { noJobSignal: true },
+      { env: { ...env, REDIS_URL: server.url } },
+    );
+    await fetching;
+    const job = await queue('work').add('late', {});
+    expect(await job.getState()).toBe('active');
+    app.signal();
+    await app.waitForOutput('waiting for BullMQ worker work (a last fetch');
+    server.release();
+    const exit = await app.waitForExit();
+
+    expectClean(exit);
+    expect(said(exit)).not.toContain('at late');
+    expect(UNSTARTED).toContain(await job.getState());
+  },
+);
+
 it('warns once, and only of a BullMQ that cannot hand a job back', async () => {
   const { app } = await setUp();
   const warnings =

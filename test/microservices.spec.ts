@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { ClientProxyFactory, Transport } from '@nestjs/microservices';
 import { firstValueFrom } from 'rxjs';
 import { freePort } from '../scripts/free-port.js';
@@ -69,6 +70,26 @@ describe.each(['TCP', 'REDIS'])('a microservice on %s', (name) => {
     await app.saw('at event');
     expect(faults(await app.stop())).toMatchObject([{ pending: { items: [`${prefix}.event`] } }]);
   });
+});
+
+it('a TCP microservice answers the connections that wait to be accepted at the signal', async () => {
+  const { env, prefix } = keyspace();
+  const transport = {
+    transport: Transport.TCP,
+    options: { host: '127.0.0.1', port: await freePort() },
+  };
+  const app = await fixture('microservice', { transport }, { env });
+  process.kill(app.pid, 'SIGSTOP');
+  const clients = Array.from({ length: 30 }, () => ClientProxyFactory.create(transport));
+  defer(() => clients.forEach((client) => client.close()));
+  await Promise.all(clients.map((client) => client.connect()));
+  const replies = clients.map((client) =>
+    firstValueFrom(client.send(`${prefix}.busy`, 0)).catch(String),
+  );
+  await nextTurn();
+  app.signal();
+  app.signal('SIGCONT');
+  expect(new Set(await Promise.all(replies))).toEqual(new Set(['done']));
 });
 
 it('a Redis message that is on the wire at the signal is handled and answered', async () => {

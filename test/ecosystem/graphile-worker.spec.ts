@@ -1,5 +1,7 @@
+import { join } from 'node:path';
+import { buildSync } from 'esbuild';
 import { describeSource, PAYLOAD, start } from '../conformance/roles';
-import { expectClean, expectOrder, faults, fixture } from '../support/apps';
+import { expectClean, expectOrder, faults, fixture, FIXTURES, tempFolder } from '../support/apps';
 import { relay } from '../support/relay';
 import { stores } from '../support/stores';
 import { installed } from './installed';
@@ -90,4 +92,22 @@ it('graphile-worker finishes a job that a slow last fetch brings', async () => {
   expectClean(exit);
   expectOrder(exit, ['past first', 'destroy']);
   expect(await sql('SELECT FROM graphile_worker.jobs')).toEqual([]);
+});
+
+it('warns of a runner that a bundle hides', async () => {
+  const bundle = join(tempFolder(), 'graphile-worker.js');
+  const stdin = {
+    contents: "module.exports = require('graphile-worker-0.16')",
+    resolveDir: FIXTURES,
+  };
+  buildSync({
+    stdin,
+    outfile: bundle,
+    bundle: true,
+    platform: 'node',
+    external: ['pg-native', 'typescript'],
+    logLevel: 'error',
+  });
+  const { app } = await start('bundled graphile-worker', graphile({ bundle }), {});
+  expect((await app.stop()).output).toContain('The jobs of runner will not be awaited');
 });

@@ -1,4 +1,5 @@
-import { describeSource, PAYLOAD } from '../conformance/roles';
+import { describeSource, PAYLOAD, start } from '../conformance/roles';
+import { faults } from '../support/apps';
 import { defer } from '../support/cleanup';
 import { installed } from './installed';
 
@@ -41,17 +42,35 @@ async function activitiesOn(taskQueue: string) {
   };
 }
 
-for (const name of ['Temporal worker', 'nestjs-temporal', 'nestjs-temporal-core']) {
-  describeSource(name, {
-    builtIn: 'temporal',
-    fixture: 'ecosystem/workers',
-    inPlan: 'Temporal worker drain_',
-    named: /^drain_\w+ tasks$/,
-    late: 'returned',
-    hasServer: name === 'Temporal worker',
-    setUp: async ({ prefix, through }) => ({
-      config: { address: new URL(await through(process.env.TEMPORAL_URL)).host },
-      send: await activitiesOn(prefix),
-    }),
+const temporal = {
+  builtIn: 'temporal',
+  fixture: 'ecosystem/workers',
+  inPlan: 'Temporal worker drain_',
+  named: /^drain_\w+ tasks$/,
+  late: 'returned' as const,
+  setUp: async ({ prefix, through }) => ({
+    config: { address: new URL(await through(process.env.TEMPORAL_URL)).host },
+    send: await activitiesOn(prefix),
+  }),
+};
+
+for (const name of ['Temporal worker', 'nestjs-temporal', 'nestjs-temporal-core'])
+  describeSource(name, { ...temporal, hasServer: name === 'Temporal worker' });
+
+it('is not ok over a result that was on its way at the signal, and never arrives', async () => {
+  const { app, driver, server } = await start('Temporal worker', temporal, {
+    idle: true,
+    tellsWhenIdle: true,
   });
-}
+  await driver.send(app, 'first');
+  await app.saw('at first');
+  server.become.frozen();
+  app.open('first');
+  await app.saw('no task is counted');
+  const exit = await app.stop();
+
+  expect(exit.code).toBe(1);
+  expect(faults(exit).map(({ name }) => name)).toEqual([
+    expect.stringMatching(/^The last results of Temporal worker/),
+  ]);
+});

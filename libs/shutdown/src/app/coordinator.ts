@@ -56,7 +56,7 @@ export class Coordinator implements Core {
   };
   readonly state: State = this.stage;
   readonly patches = new Patches();
-  readonly ports = new Ports(this.patches);
+  readonly ports: Ports;
   readonly journal = new Journal();
   readonly results = new Results((outcome) => this.onFault(outcome));
   readonly servers: ServerHooks[] = [];
@@ -91,6 +91,7 @@ export class Coordinator implements Core {
     this.wait = createWait(clock, (name, ms) =>
       this.results.record(outcomeOf({ name, priority: 0 }, ms, { pending: [] })),
     );
+    this.ports = new Ports(this.patches, clock);
     this.runner = new Runner(clock, this.results);
     this.work = new RunningWork(this);
     this.outgoing = new Outgoing(this.work.outgoing, clock);

@@ -2,7 +2,14 @@
 import type { Context, Integration, Match } from '../contract/built-in.js';
 import { GOODBYE_MS } from '../support/clock.js';
 import { log } from '../support/log.js';
-import { cutRedis, isMovingJob, REDIS_ANSWER, type RedisClient } from '../support/redis-client.js';
+import {
+  cutRedis,
+  endFetch,
+  isMovingJob,
+  REDIS_ANSWER,
+  type Fetch,
+  type RedisClient,
+} from '../support/redis-client.js';
 
 interface Job {
   readonly id: string | number;
@@ -46,23 +53,14 @@ const BRIEFLY = { ms: GOODBYE_MS, silent: true } as const;
 const isFetching = (queue: Queue): boolean =>
   queue.bclientInitialized === true && isMovingJob(queue.bclient);
 
-/**
- * Ends the blocking fetches as if they had timed out. Other instances' workers have the same name,
- * and fetch again. Where Redis forbids that, each ends by itself after Bull's `drainDelay`.
- */
-async function endFetches(queue: Queue, context: Context): Promise<void> {
-  const unblock = async (): Promise<void> => {
-    const ids = isFetching(queue) ? (await queue.getWorkers()).map(({ id }) => id) : [];
-    while (ids.length > 0 && isFetching(queue) && context.state.shutdown === 'draining')
-      await Promise.all(ids.map((id) => queue.client.client('unblock', id)));
-  };
-  unblock().catch(() => undefined);
-  // A fetch that is still open then may hold a job, which would wait for the stall check.
-  await context.wait(() => !isFetching(queue), {
-    ms: queue.settings.drainDelay * 1_000 * Object.keys(queue.processing).length + GOODBYE_MS,
-    name: `The last fetch of Bull queue ${queue.name}`,
-  });
-}
+const fetchOf = (queue: Queue): Fetch => ({
+  name: `Bull queue ${queue.name}`,
+  // The slots fetch one after the other.
+  timeoutMs: queue.settings.drainDelay * 1_000 * Object.keys(queue.processing).length,
+  isOpen: () => isFetching(queue),
+  clientIds: async () => (await queue.getWorkers()).map(({ id }) => id),
+  unblock: (id) => queue.client.client('unblock', id),
+});
 
 function adopt(context: Context, queue: Queue, isProvider: boolean): void {
   const slots = (): Promise<unknown> => Promise.allSettled(Object.values(queue.processing));
@@ -71,7 +69,7 @@ function adopt(context: Context, queue: Queue, isProvider: boolean): void {
     async stop() {
       // Not `pause()`, which hangs up on the fetches. Redis then drops a job that it is just handing over.
       queue.paused ??= new Promise(() => undefined);
-      await endFetches(queue, context);
+      await endFetch(fetchOf(queue), context);
       // A fetch that has brought a job goes on to read it. With Redis gone that never ends, and the close reports it.
       await context.wait(
         () => !isFetching(queue) && queue.client.commandQueue?.toArray().length === 0,

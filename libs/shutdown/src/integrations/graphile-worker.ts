@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import type { Context, Integration, Work } from '../contract/built-in.js';
 import { FLUSH_MS, GOODBYE_MS } from '../support/clock.js';
+import { log } from '../support/log.js';
 
 interface Worker {
   getActiveJob(): { id: string; task_identifier: string } | null;
@@ -23,13 +24,11 @@ interface Pool {
 }
 
 /** A runner does not show its pool, and may be kept anywhere. But the library lists all pools. */
-function allPools(): Pool[] {
+function loadedCopies(): { _allWorkerPools?: Pool[] }[] {
   const { cache } = createRequire(process.execPath);
   return Object.keys(cache)
     .filter((path) => path.endsWith('main.js') && path.includes('graphile-worker'))
-    .flatMap(
-      (path) => (cache[path]?.exports as { _allWorkerPools?: Pool[] })._allWorkerPools ?? [],
-    );
+    .map((path) => cache[path]?.exports as object);
 }
 
 /**
@@ -170,10 +169,16 @@ export const graphileWorker: Integration = {
       {
         has: ['gracefulShutdown', 'forcefulShutdown'],
         needs: ['_active', '_shuttingDown', '_workers', '_withPgClient'],
-        in: allPools,
+        in: () => loadedCopies().flatMap((copy) => copy._allWorkerPools ?? []),
       },
       (pool) => void new DrainedPool(pool, context, isAfterSetUp && !context.isStopping),
     );
     isAfterSetUp = true;
+    context.each({ has: ['addJob', 'stop', 'promise', 'events'] }, (_runner, label) => {
+      if (loadedCopies().length > 0) return;
+      log.warn(
+        `The jobs of ${label} will not be awaited, since graphile-worker is in a bundle. Leave it outside.`,
+      );
+    });
   },
 };

@@ -1,6 +1,8 @@
-// Tested with @temporalio/worker 1.28, nestjs-temporal 2 and nestjs-temporal-core 3. It uses public members alone.
+// Tested with @temporalio/worker 1.28, nestjs-temporal 2 and nestjs-temporal-core 3.
 import type { Context, Integration } from '../contract/built-in.js';
 import { FLUSH_MS, GOODBYE_MS } from '../support/clock.js';
+
+const SENDERS = ['completeActivityTask', 'completeWorkflowActivation'] as const;
 
 interface Worker {
   readonly options: { taskQueue: string };
@@ -10,6 +12,8 @@ interface Worker {
   shutdown(): void;
   getState(): string;
   getStatus(): { numInFlightActivities: number; numInFlightWorkflowActivations: number };
+  /** Protected. These resolve when the server has a task's result. The task stops being counted before that. */
+  readonly nativeWorker: Record<(typeof SENDERS)[number], (result: unknown) => Promise<void>>;
 }
 
 const NOT_WORKING = ['INITIALIZED', 'STOPPED', 'FAILED'];
@@ -22,6 +26,14 @@ function adopt(context: Context, worker: Worker): void {
     return status.numInFlightActivities + status.numInFlightWorkflowActivations;
   };
   const hasTasks = (): boolean => countRunning() > 0;
+  const lastResults = { ms: FLUSH_MS, name: `The last results of ${name}` };
+  let unsent = 0;
+  for (const method of SENDERS) {
+    context.wrap(worker.nativeWorker, method, (send) => (result) => {
+      unsent++;
+      return send(result).finally(() => unsent--);
+    });
+  }
 
   // The promise of `run()` would say the same, but it is made before the worker can be found.
   async function drain(deadline: AbortSignal): Promise<void> {
@@ -29,13 +41,13 @@ function adopt(context: Context, worker: Worker): void {
     deadline.addEventListener('abort', () => (hasOverrun = hasTasks()));
     const isOver = (): boolean => NOT_WORKING.includes(worker.getState());
     // With nothing to report, a server that does not answer loses nothing.
-    await context.wait(() => isOver() || hasTasks(), { ms: GOODBYE_MS, silent: true });
+    await context.wait(
+      () => isOver() || hasTasks(),
+      unsent > 0 ? lastResults : { ms: GOODBYE_MS, silent: true },
+    );
     while (!isOver() && hasTasks()) {
       await context.wait(() => isOver() || !hasTasks(), { ms: Infinity, silent: true });
-      await context.wait(() => isOver() || hasTasks(), {
-        ms: FLUSH_MS,
-        name: `The last results of ${name}`,
-      });
+      await context.wait(() => isOver() || hasTasks(), lastResults);
     }
     // The worker does not show whether a task gave up or finished.
     if (hasOverrun) throw new Error('A task ran past the deadline');
@@ -65,7 +77,10 @@ export const temporal: Integration = {
   name: 'temporal',
   setup(context) {
     context.each<Worker>(
-      { has: ['runUntil', 'run', 'shutdown', 'getState', 'getStatus', 'options'] },
+      {
+        has: ['runUntil', 'run', 'shutdown', 'getState', 'getStatus', 'options'],
+        needs: ['nativeWorker'],
+      },
       (worker) => adopt(context, worker),
     );
   },

@@ -7,6 +7,7 @@ import type { Clock } from '../engine/clock.js';
 import { GOODBYE_MS } from '../engine/limits.js';
 import type { Hold, Unit, WorkGroup } from '../engine/work.js';
 import { onChannel } from '../support/channels.js';
+import { atSymbol } from '../support/objects.js';
 import type { Patches } from '../support/patches.js';
 
 /** The Sentry integration waits for these itself. */
@@ -39,10 +40,7 @@ class FetchCall implements Unit {
   /** Nothing shows whether a body has a reader. One that has none pauses undici's parser for good. */
   get isIgnored(): boolean {
     const { socket, clock } = this;
-    const key =
-      socket &&
-      Object.getOwnPropertySymbols(socket).find(({ description }) => description === 'parser');
-    if (!key || !(Reflect.get(socket, key) as { paused?: boolean } | null)?.paused) return false;
+    if (!socket || !atSymbol<{ paused?: boolean } | null>(socket, 'parser')?.paused) return false;
     const atByte = socket.bytesRead - socket.readableLength;
     if (atByte !== this.stalled.atByte) this.stalled = { atByte, since: clock.now() };
     return clock.now() - this.stalled.since >= GOODBYE_MS;

@@ -1,7 +1,9 @@
 import cluster from 'node:cluster';
 import { Server } from 'node:net';
+import type { Clock } from '../engine/clock.js';
 import { onChannel } from '../support/channels.js';
 import type { Patches } from '../support/patches.js';
+import { closeAfterBacklog } from './backlog.js';
 
 interface Listening {
   readonly server: Server;
@@ -21,8 +23,12 @@ export class Ports {
   /** Whether other processes accept on the same ports. */
   isShared = cluster.isWorker;
   private readonly needs = new Map<Server, (() => boolean)[]>();
+  private releasing: Promise<void> = Promise.resolve();
 
-  constructor(private readonly patches: Patches) {}
+  constructor(
+    private readonly patches: Patches,
+    private readonly clock: Clock,
+  ) {}
 
   /** `releaseUnneeded` leaves it open while any `isNeeded` that was given for it says so. */
   add(server: Server, isNeeded: () => boolean): void {
@@ -40,10 +46,17 @@ export class Ports {
     }
   }
 
-  releaseUnneeded(): void {
-    this.needs.forEach(
-      (needs, server) => needs.some((isNeeded) => isNeeded()) || this.release(server),
-    );
+  /** Resolves when those have closed, and have accepted the connections that waited for them. */
+  releaseUnneeded(): Promise<void> {
+    const isUnneeded = (server: Server): boolean =>
+      server.listening && !this.needs.get(server)?.some((isNeeded) => isNeeded());
+    return (this.releasing = this.releasing.then(async () => {
+      const servers = [...this.needs.keys()].filter(isUnneeded);
+      if (servers.length === 0) return;
+      await closeAfterBacklog(servers, this.clock, () =>
+        servers.filter(isUnneeded).forEach((server) => this.release(server)),
+      );
+    }));
   }
 
   /** Adds every server that listens from now on, whoever owns it. */

@@ -14,6 +14,12 @@ export function prototypesOf(instance: object): object[] {
   return chain;
 }
 
+/** Reads what a library keeps under a symbol that it does not export. */
+export function atSymbol<T>(object: object, description: string): T | undefined {
+  const key = Object.getOwnPropertySymbols(object).find((one) => one.description === description);
+  return key && (Reflect.get(object, key) as T);
+}
+
 /** Calls no getter. A proxy that throws, or that claims to have anything, has nothing. */
 export function hasMembers(object: object, keys: readonly string[]): boolean {
   try {

@@ -1,4 +1,5 @@
-import type { Closable } from '../contract/built-in.js';
+import type { Closable, Context } from '../contract/built-in.js';
+import { GOODBYE_MS } from './clock.js';
 
 /** An ioredis or node-redis client, or a cluster of either. */
 export interface RedisClient {
@@ -49,6 +50,35 @@ export function isMovingJob(client: RedisClient | undefined): boolean {
   // A connection that is down has no fetch that Redis could answer.
   const open = client?.status === 'ready' ? client.commandQueue?.toArray() : undefined;
   return open?.some(({ command }) => command.name === 'brpoplpush') === true;
+}
+
+/** The blocking fetch of a worker of Bull or BullMQ 4. */
+export interface Fetch {
+  /** Of the worker, for the report. */
+  readonly name: string;
+  /** How long it takes to end by itself. */
+  readonly timeoutMs: number;
+  isOpen(): boolean;
+  /** Of the clients with its name. Other instances' have the same, and fetch again. */
+  clientIds(): Promise<string[]>;
+  unblock(id: string): unknown;
+}
+
+/**
+ * Ends a fetch as if it had timed out, or waits for that where Redis forbids `CLIENT`. One that is
+ * still open then is a fault: it may hold a job, which would wait for the stall check.
+ */
+export async function endFetch(fetch: Fetch, { wait, state }: Context): Promise<void> {
+  const unblock = async (): Promise<void> => {
+    const ids = fetch.isOpen() ? await fetch.clientIds() : [];
+    while (ids.length > 0 && fetch.isOpen() && state.shutdown === 'draining')
+      await Promise.all(ids.map((id) => fetch.unblock(id)));
+  };
+  unblock().catch(() => undefined);
+  await wait(() => !fetch.isOpen(), {
+    ms: fetch.timeoutMs + GOODBYE_MS,
+    name: `The last fetch of ${fetch.name}`,
+  });
 }
 
 export function isSubscribed(client: RedisClient): boolean {

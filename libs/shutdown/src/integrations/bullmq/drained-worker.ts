@@ -82,6 +82,7 @@ export class DrainedWorker {
   stop(): Promise<unknown> {
     const { stopped } = (this.closing ??= bullmq.beginClose(this.worker, this.context, {
       jobsDone: () => this.work.settled(),
+      lastFetch: (end) => this.work.run({ name: 'a last fetch' }, end),
       lateJob: async (job) =>
         this.runsLateJobs
           ? job

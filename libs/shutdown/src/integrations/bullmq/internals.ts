@@ -3,10 +3,9 @@
 import type { EventEmitter } from 'node:events';
 import type * as BullMq from 'bullmq';
 import type { Context, Match } from '../../contract/built-in.js';
-import { GOODBYE_MS } from '../../support/clock.js';
 import { INTERRUPTION } from '../../support/job-symbols.js';
 import { prototypesOf } from '../../support/objects.js';
-import { isMovingJob, type RedisClient } from '../../support/redis-client.js';
+import { endFetch, isMovingJob, type Fetch, type RedisClient } from '../../support/redis-client.js';
 
 export interface Job extends Pick<BullMq.Job, 'id' | 'token' | 'queueName' | 'moveToDelayed'> {
   /** Protected: for a running job, its worker. */
@@ -180,17 +179,21 @@ export function hookEarlierJobs(
   return true;
 }
 
-/** BullMQ 4 would hang up on its fetch. This ends it as if it had timed out, and other instances' fetch again. */
-async function endFetch(worker: Worker): Promise<void> {
-  const { connection, blockingConnection } = worker;
-  const ids = String(await connection?._client?.client('list'))
-    .split('\n')
-    .filter((line) =>
-      line.includes(` name=${blockingConnection?._client?.options.connectionName} `),
-    )
-    .flatMap((line) => /^id=(\d+)/.exec(line)?.[1] ?? []);
-  while (ids.length > 0 && isMovingJob(blockingConnection?._client))
-    await Promise.all(ids.map(async (id) => connection?._client?.client('unblock', id)));
+/** Only BullMQ 4 moves a job with its blocking fetch. */
+function fetchOf({ name, connection, blockingConnection }: Worker): Fetch {
+  const [admin, fetcher] = [connection?._client, blockingConnection?._client];
+  return {
+    name: `BullMQ worker ${name}`,
+    // BullMQ's own limit on a fetch.
+    timeoutMs: 10_000,
+    isOpen: () => isMovingJob(fetcher),
+    clientIds: async () =>
+      String(await admin?.client('list'))
+        .split('\n')
+        .filter((line) => line.includes(` name=${fetcher?.options.connectionName} `))
+        .flatMap((line) => /^id=(\d+)/.exec(line)?.[1] ?? []),
+    unblock: (id) => admin?.client('unblock', id),
+  };
 }
 
 /**
@@ -202,6 +205,8 @@ export function beginClose(
   context: Context,
   on: {
     jobsDone: () => Promise<void>;
+    /** Runs the wait for a fetch that must not be hung up on. */
+    lastFetch: (end: () => Promise<void>) => Promise<void>;
     /** A fetch that was under way has brought a job. What this returns is run. */
     lateJob: (job: Job) => Promise<Job | undefined>;
     notStored: (job: Job, error: unknown) => void;
@@ -213,11 +218,8 @@ export function beginClose(
     context.wrap(worker, 'whenCurrentJobsFinished', (wait) => async (reconnect) => {
       // Only close() passes false. The other caller is the app's own pause().
       if (reconnect !== false) return on.jobsDone();
-      if (isMovingJob(worker.blockingConnection?._client))
-        await context.wait(
-          endFetch(worker).catch(() => undefined),
-          { ms: GOODBYE_MS, silent: true },
-        );
+      const fetch = fetchOf(worker);
+      if (fetch.isOpen()) await on.lastFetch(() => endFetch(fetch, context));
       await wait(false).finally(resolve);
       await allowed;
     });

@@ -91,7 +91,7 @@ class DrainedGateways {
       run: () => {
         this.isRefusing = true;
         this.servers.forEach((server) => server.refuseHandshakes());
-        core.ports.releaseUnneeded();
+        return core.ports.releaseUnneeded();
       },
     });
     // Clients that stay for a goodbye are served for as long as anything else in `socketWork` runs.

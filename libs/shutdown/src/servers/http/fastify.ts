@@ -2,7 +2,7 @@
 import type { Server } from 'node:http';
 import type { Http2ServerRequest } from 'node:http2';
 import { warnMissing } from '../../support/log.js';
-import { isThenable } from '../../support/objects.js';
+import { atSymbol, isThenable } from '../../support/objects.js';
 import type { AnyFunction, Patches } from '../../support/patches.js';
 
 /** The hooks whose first argument is the request. */
@@ -11,11 +11,9 @@ const REQUEST_HOOK =
 
 /** For `localhost` on a dual stack, Fastify opens a second server and keeps it to itself. */
 export function extraServers(fastify: object): Server[] {
-  const key = Object.getOwnPropertySymbols(fastify).find(
-    ({ description }) => description === 'fastify.serverBindings',
-  );
-  if (!key) warnMissing('fastify.serverBindings');
-  return key ? (Reflect.get(fastify, key) as Server[]) : [];
+  const servers = atSymbol<Server[]>(fastify, 'fastify.serverBindings');
+  if (!servers) warnMissing('fastify.serverBindings');
+  return servers ?? [];
 }
 
 export function forcesClose(framework: object): boolean {

@@ -8,7 +8,6 @@ import { asHttpApp, type HttpApp } from '../../nest/http-app.js';
 import { log } from '../../support/log.js';
 import type { Core, Server } from '../server.js';
 import { Admission } from './admission.js';
-import { closeAfterBacklog } from './backlog.js';
 import { EventStreams } from './event-streams.js';
 import { CloseHooks, extraServers, forcesClose } from './fastify.js';
 import { trackHandlers } from './handlers.js';
@@ -209,16 +208,10 @@ class DrainedHttp {
 
   private async closePort(): Promise<void> {
     const { core, listeners } = this;
-    const close = (): void => {
-      if (this.port === 'refusing')
-        listeners.forEach((listener) => listener.closeIdleConnections());
-      this.port = 'closed';
-      this.work.isOpen = false;
-      core.ports.releaseUnneeded();
-    };
-    const servers = listeners.flatMap(({ server }) => (server.listening ? server : []));
-    if (servers.length > 0) await closeAfterBacklog(servers, core.clock, close);
-    else close();
+    if (this.port === 'refusing') listeners.forEach((listener) => listener.closeIdleConnections());
+    this.port = 'closed';
+    this.work.isOpen = false;
+    await core.ports.releaseUnneeded();
     listeners.forEach(({ sessions }) => sessions.goAway());
   }
 

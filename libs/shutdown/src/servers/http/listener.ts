@@ -1,6 +1,7 @@
 import type { Server, ServerResponse } from 'node:http';
 import type { ServerHttp2Session } from 'node:http2';
 import type { Socket } from 'node:net';
+import { atSymbol } from '../../support/objects.js';
 import type { AnyFunction } from '../../support/patches.js';
 import type { Core } from '../server.js';
 import type { Admission } from './admission.js';
@@ -55,10 +56,7 @@ export class Listener {
 
   /** Whether a request has begun to arrive, and its head has not ended. Only Node's own list shows that. */
   hasPartialHead(): boolean {
-    const key = Object.getOwnPropertySymbols(this.server).find(
-      ({ description }) => description === 'http.server.connections',
-    );
-    const parsers = key && (Reflect.get(this.server, key) as { active(): Parser[] } | undefined);
+    const parsers = atSymbol<{ active(): Parser[] }>(this.server, 'http.server.connections');
     return (parsers?.active() ?? []).some(
       ({ socket, incoming }) => socket?.bytesRead && incoming?.complete !== false,
     );

@@ -64,14 +64,14 @@ export class DrainedTransport {
     this.addDrains(isHybrid);
   }
 
-  stop(): void {
+  stop(): Promise<void> {
     const { core, policy, work } = this;
     this.hasWorkedInShutdown ||= work.holds.size > 0;
     work.isOpen = policy.keepsComing?.() ?? false;
     this.stopped ??= new Promise((resolve) => resolve(policy.stop?.())).catch((error: unknown) =>
       core.fault(`${this.label} intake`, error),
     );
-    core.ports.releaseUnneeded();
+    return core.ports.releaseUnneeded();
   }
 
   private trackHandlers(): void {

@@ -43,7 +43,8 @@ export const microservices: Server = {
       },
       setup: (context) => drainClients(context, core),
       bringsWork: () => all.length > 0,
-      stop: () => all.filter(({ policy }) => policy.keepsMessages).forEach((one) => one.stop()),
+      stop: () =>
+        all.filter(({ policy }) => policy.keepsMessages).forEach((one) => void one.stop()),
       listens: () => all.some(({ policy }) => policy.listens),
     };
   },

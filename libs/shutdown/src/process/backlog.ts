@@ -1,7 +1,7 @@
 import type { Server, Socket } from 'node:net';
-import type { Clock } from '../../engine/clock.js';
-import { GOODBYE_MS } from '../../engine/limits.js';
-import { Patches, type AnyFunction } from '../../support/patches.js';
+import type { Clock } from '../engine/clock.js';
+import { GOODBYE_MS } from '../engine/limits.js';
+import { Patches, type AnyFunction } from '../support/patches.js';
 
 const SHORT_TURN_MS = 0.5;
 
