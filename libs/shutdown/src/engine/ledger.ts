@@ -3,6 +3,11 @@ import { WorkGroup, type Hold, type Traits } from './work.js';
 
 const SWEEP_AFTER_MS = 250;
 
+function holdsOf(groups: readonly WorkGroup[]): Hold[] {
+  for (const group of groups) group.catchUp?.();
+  return groups.flatMap((group) => [...group.holds]);
+}
+
 /**
  * All the running work of an app, and the class that each piece is in. Taking a hold reads no clock
  * and makes no weak reference. A sweep does both a moment later, for the few that still run then.
@@ -34,8 +39,9 @@ export class Ledger {
 
   /** What is held in these groups, after a look at each thing that announces no end. */
   running(groups: readonly WorkGroup[] = this.groups): Hold[] {
-    const holds = groups.flatMap((group) => [...group.holds]);
-    return holds.filter((hold) => (this.review(hold), hold.isHeld && !hold.unit.isIgnored));
+    return holdsOf(groups).filter(
+      (hold) => (this.review(hold), hold.isHeld && !hold.unit.isIgnored),
+    );
   }
 
   review(hold: Hold): void {
@@ -58,9 +64,10 @@ export class Ledger {
   };
 
   private sweep(): void {
+    const holds = holdsOf(this.groups);
     this.isSweepDue = false;
     const now = this.clock.now();
-    for (const hold of this.groups.flatMap((group) => [...group.holds])) {
+    for (const hold of holds) {
       this.review(hold);
       if (hold.seenAt !== undefined) continue;
       hold.seenAt = now;

@@ -79,6 +79,8 @@ export class WorkGroup {
   isOpen = false;
   /** How many holds were taken while it was open. */
   arrivals = 0;
+  /** Takes the holds that were put off. The ledger calls it before it looks. */
+  catchUp: (() => void) | undefined = undefined;
   private deadline?: AbortController;
   private waiters?: Set<() => void>;
 
@@ -98,6 +100,11 @@ export class WorkGroup {
     if (this.isOpen) this.arrivals++;
     this.onHold?.();
     return hold;
+  }
+
+  /** For work that will most likely have ended before anyone looks. Has `catchUp` called soon. */
+  putOff(): void {
+    this.onHold?.();
   }
 
   /** For a promise whose rejection its caller is sure to handle, since this marks it as handled. */

@@ -36,6 +36,9 @@ interface RouterExplorer {
         type: unknown,
       ): unknown;
     };
+    readonly responseController?: {
+      apply(result: unknown, response: object, status?: number): unknown;
+    };
   };
   applyCallbackToRouter(
     router: unknown,
@@ -73,6 +76,8 @@ export interface HttpApp {
   ): void;
   /** Whether that callback comes for this route. It does not for one that the app gave to the adapter itself. */
   showsGuards(method: AnyFunction): boolean;
+  /** Calls back when Nest has a route's result and is about to send it. It does not for every route, or in every version. */
+  onResult(patches: Patches, callback: (response: object) => void): void;
   /** Replaces each exception filter's function. Nest calls one, and does not wait for it. */
   wrapFilters(patches: Patches, wrap: (filter: AnyFunction) => AnyFunction): void;
 }
@@ -123,6 +128,18 @@ export function asHttpApp(given: NestApp): HttpApp | undefined {
                 type,
               ),
           );
+        return registerRouter();
+      });
+    },
+    onResult(patches, callback) {
+      patches.wrap(app, 'registerRouter', (registerRouter) => () => {
+        const sender =
+          app.routesResolver?.routerExplorer?.executionContextCreator?.responseController;
+        if (sender?.apply)
+          patches.wrap(sender, 'apply', (apply) => (result, response, status) => {
+            callback(response);
+            return apply(result, response, status);
+          });
         return registerRouter();
       });
     },

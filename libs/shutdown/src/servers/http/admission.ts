@@ -69,7 +69,7 @@ export class Admission {
       this.refuse(request, response);
       return false;
     }
-    const exchange = this.requests.open(request, response);
+    const exchange = this.requests.open(request, response, isStopping);
     if (isStopping) this.streams.watch(exchange);
     return true;
   }

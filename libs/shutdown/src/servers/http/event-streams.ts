@@ -3,7 +3,7 @@ import { GOODBYE_MS } from '../../engine/limits.js';
 import { log } from '../../support/log.js';
 import type { AnyFunction } from '../../support/patches.js';
 import type { Core } from '../server.js';
-import type { Exchange } from './requests.js';
+import type { Exchange } from './exchange.js';
 
 interface Stream {
   readonly response: ServerResponse;

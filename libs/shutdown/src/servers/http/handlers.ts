@@ -5,8 +5,9 @@ import { impersonate, type AnyFunction, type Patches } from '../../support/patch
 import { follow } from '../../tracking/follow.js';
 import { isTracked } from '../../tracking/marks.js';
 import { wrapMethod } from '../../tracking/wrapper.js';
+import type { Exchange } from './exchange.js';
 import { settleWhenCancelled, wrapRequestHooks } from './fastify.js';
-import type { Exchange, Request, Requests } from './requests.js';
+import type { Request, Requests } from './requests.js';
 
 const ROUTE_METHODS =
   'get post put delete patch all options head search query propfind proppatch mkcol copy move lock unlock';
@@ -47,12 +48,12 @@ export function trackHandlers(
         if (exchange && route) {
           exchange.isTracked = isWork;
           exchange.isSse = isSse;
-          exchange.enterRoute(route, showsGuards);
+          requests.enterRoute(exchange, route, showsGuards);
         }
         const result: unknown = handler.call(this, request, response, next);
         if (!exchange || isSse || !isThenable(result)) return result;
-        const hold = exchange.hold(result, response);
-        if (route) exchange.holdPipeline(hold);
+        if (route) requests.holdPipeline(exchange, result, response);
+        else exchange.hold(result, response);
         return result;
       },
     );
@@ -114,6 +115,8 @@ export function trackHandlers(
     (request: AnyRequest, method, hasInterceptors) =>
       exchangeOf(request)?.afterGuards(method, hasInterceptors) ?? method,
   );
+
+  app.onResult(patches, (reply) => requests.noteResult(reply));
 
   type Host = { getArgByIndex(index: number): AnyRequest };
   app.wrapFilters(patches, (filter) =>

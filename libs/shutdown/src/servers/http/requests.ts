@@ -1,140 +1,45 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
-import type { Hold, Unit, WorkGroup } from '../../engine/work.js';
-import type { AnyFunction } from '../../support/patches.js';
+import type { WorkGroup } from '../../engine/work.js';
+import { Exchange } from './exchange.js';
 
 const EXCHANGE = Symbol('nestjs-drain.exchange');
 
 export type Request = IncomingMessage & { [EXCHANGE]?: Exchange | null };
 
 /**
- * One request. It is in flight until its response is flushed and its handlers have returned. Once
- * the response has closed it keeps neither, so that a handler which can never end is garbage.
+ * The requests in flight. The newest is recorded only when the next arrives, or when anyone looks.
+ * One that has ended by then costs no hold, no listener and no promise.
  */
-export class Exchange implements Unit {
-  readonly hasParts = true;
-  /** True for an event stream, which is not awaited as a request. */
-  isIgnored = false;
-  /** Whether its route has `@Tracked()`, so that even a GET event stream is awaited to its end. */
-  isTracked = false;
-  /** Whether its route has `@Sse()`. In some versions of Nest, its promises outlast its response. */
-  isSse = false;
-  /** Missing once it has closed, and for a request that bypassed the server, as Fastify's `inject()` does. */
-  response: ServerResponse<Request> | undefined = undefined;
-  private route: string | undefined = undefined;
-  private stage: 'middleware' | 'guards' | 'interceptors' | 'method' = 'middleware';
-  private ofResponse: Hold | undefined = undefined;
-  /** Of the route's whole pipeline, or until then of middleware that a hang-up has left to itself. */
-  private ofPipeline: Hold | undefined = undefined;
-
-  constructor(
-    readonly group: WorkGroup,
-    private readonly method: string | undefined,
-  ) {}
-
-  /** The route's pattern and never the URL, which may hold secrets. */
-  get name(): string {
-    return `${this.method} ${this.route ?? '(no route yet)'}`;
-  }
-
-  open(response: ServerResponse<Request>): void {
-    this.response = response;
-    this.ofResponse = this.group.hold(this);
-  }
-
-  ignore(isIgnored: boolean): void {
-    this.isIgnored = isIgnored;
-    this.group.noteChange();
-  }
-
-  /** Holds it until a handler's promise settles. */
-  hold(promise: PromiseLike<unknown>, response?: { statusCode?: number }): Hold {
-    const hold = this.group.hold(this);
-    hold.subject = promise;
-    // Nest turns a handler's error into an answer, so the status is all that shows of it.
-    const release = (): void =>
-      hold.release(hold.group.isPastDeadline && Number(response?.statusCode) >= 500);
-    promise.then(release, release);
-    return hold;
-  }
-
-  enterRoute(route: string, showsGuards: boolean): void {
-    this.route = route;
-    this.stage = showsGuards ? 'guards' : 'method';
-    // Another route may have passed the request on, and still be running.
-    if (this.ofPipeline?.mayBeEndless) this.ofPipeline.release();
-    this.ofPipeline = undefined;
-  }
-
-  holdPipeline(hold: Hold): void {
-    this.ofPipeline = hold;
-  }
-
-  /** Behind an interceptor, the method may outlast the pipeline, as after a timeout. */
-  afterGuards(method: () => Promise<unknown>, hasInterceptors: boolean): () => Promise<unknown> {
-    this.stage = hasInterceptors ? 'interceptors' : 'method';
-    if (!hasInterceptors && this.ofPipeline?.isHeld !== false) return method;
-    return () => {
-      this.stage = 'method';
-      const running = method();
-      if (!this.isSse) this.hold(running);
-      return running;
-    };
-  }
-
-  onResponseClose(): void {
-    const { response, stage } = this;
-    if (!response) return;
-    this.response = undefined;
-    if (stage !== 'method') this.closeEarly(response);
-    this.ofResponse?.release(this.group.isPastDeadline && response.statusCode >= 500);
-  }
-
-  /** The response has closed before the route's own method began. */
-  private closeEarly(response: ServerResponse<Request>): void {
-    const { stage } = this;
-    const { req: request } = response;
-    if (stage === 'middleware') {
-      if (!response.headersSent && request.complete) this.awaitMiddleware(request, response);
-    } else if (!request.complete || (stage === 'guards' && response.writableEnded)) {
-      // An upload broke off, or a guard has answered by itself. Neither may ever settle.
-      this.ofPipeline?.release();
-    }
-  }
-
-  /** Middleware with a callback shows no end but a route or an answer, and may reach neither once its client has left. */
-  private awaitMiddleware(request: Request, response: ServerResponse): void {
-    const hold = (this.ofPipeline = this.group.hold(this));
-    hold.subject = request;
-    hold.mayBeEndless = true;
-    const end = response.end.bind(response) as AnyFunction;
-    response.end = (...args: unknown[]) => (hold.release(), end(...args) as ServerResponse);
-  }
-}
-
-/** The requests in flight. */
 export class Requests {
   private readonly pipelined = new WeakMap<Socket, Set<Exchange>>();
+  private newest: Exchange | undefined = undefined;
   /** Express gives each request a prototype anew, which makes every read of a property slow. This spares most. */
-  private lastRequest: Request | undefined = undefined;
-  private lastExchange: Exchange | undefined = undefined;
+  private newestRequest: Request | undefined = undefined;
+  /** The promise of its route while that may still run, and the framework's response that the route was given. */
+  private pipeline: PromiseLike<unknown> | undefined = undefined;
+  private reply: object | undefined = undefined;
 
-  constructor(private readonly group: WorkGroup) {}
+  constructor(private readonly group: WorkGroup) {
+    group.catchUp = () => this.record();
+  }
 
   values(): Exchange[] {
+    this.record();
     return [...new Set(Array.from(this.group.holds, ({ unit }) => unit as Exchange))];
   }
 
-  open(request: Request, response: ServerResponse): Exchange {
+  open(request: Request, response: ServerResponse, atOnce: boolean): Exchange {
+    this.record();
     const exchange = (request[EXCHANGE] = new Exchange(this.group, request.method));
-    exchange.open(response);
-    this.lastRequest = request;
-    this.lastExchange = exchange;
-    response.on('close', () => {
-      if (this.lastExchange === exchange) this.lastRequest = undefined;
-      exchange.onResponseClose();
-    });
-    if (!response.socket) this.awaitPipelined(request.socket, response, exchange);
+    exchange.response = response;
+    this.newest = exchange;
+    this.newestRequest = request;
+    const isQueued = !response.socket;
+    if (isQueued) this.awaitPipelined(request.socket, response, exchange);
+    // Neither a queued response nor one of HTTP/2 shows afterwards that it has closed.
+    if (atOnce || isQueued || request.httpVersionMajor === 2) this.record();
+    else this.group.putOff();
     return exchange;
   }
 
@@ -144,10 +49,39 @@ export class Requests {
   }
 
   of(request: Request): Exchange | null {
-    const known = request === this.lastRequest ? this.lastExchange : request[EXCHANGE];
+    const known = request === this.newestRequest ? this.newest : request[EXCHANGE];
     return known === undefined
       ? (request[EXCHANGE] = new Exchange(this.group, request.method))
       : known;
+  }
+
+  enterRoute(exchange: Exchange, route: string, showsGuards: boolean): void {
+    // What an earlier route or a close has left depends on the stage, which is about to change.
+    if (exchange === this.newest && (this.pipeline || exchange.response?.closed)) this.record();
+    exchange.enterRoute(route, showsGuards);
+  }
+
+  holdPipeline(exchange: Exchange, promise: PromiseLike<unknown>, reply: object): void {
+    if (exchange === this.newest && this.pipeline) this.record();
+    if (exchange !== this.newest) return exchange.holdPipeline(promise, reply);
+    this.pipeline = promise;
+    this.reply = reply;
+  }
+
+  /** Nest has a route's result, so all that is left of that route is its response. */
+  noteResult(reply: object): void {
+    if (reply === this.reply) this.pipeline = undefined;
+  }
+
+  private record(): void {
+    const { newest: exchange, pipeline, reply } = this;
+    if (!exchange) return;
+    this.newest = this.newestRequest = this.pipeline = this.reply = undefined;
+    if (pipeline) exchange.holdPipeline(pipeline, reply);
+    const response = exchange.response as ServerResponse;
+    if (response.closed) return exchange.onResponseClose();
+    exchange.holdResponse();
+    response.on('close', () => exchange.onResponseClose());
   }
 
   /** A response that waits behind another never emits `close` if the client hangs up. */
@@ -155,10 +89,7 @@ export class Requests {
     const queued = this.pipelined.get(socket) ?? new Set();
     if (!this.pipelined.has(socket)) {
       this.pipelined.set(socket, queued);
-      socket.once('close', () => {
-        this.lastRequest = undefined;
-        queued.forEach((one) => one.onResponseClose());
-      });
+      socket.once('close', () => queued.forEach((one) => one.onResponseClose()));
     }
     queued.add(exchange);
     response.on('close', () => queued.delete(exchange));

@@ -1,0 +1,107 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Hold, Unit, WorkGroup } from '../../engine/work.js';
+import type { AnyFunction } from '../../support/patches.js';
+
+/**
+ * One request. It is in flight until its response is flushed and its handlers have returned. Once
+ * the response has closed it keeps neither, so that a handler which can never end is garbage.
+ */
+export class Exchange implements Unit {
+  readonly hasParts = true;
+  /** True for an event stream, which is not awaited as a request. */
+  isIgnored = false;
+  /** Whether its route has `@Tracked()`, so that even a GET event stream is awaited to its end. */
+  isTracked = false;
+  /** Whether its route has `@Sse()`. In some versions of Nest, its promises outlast its response. */
+  isSse = false;
+  /** Missing once it has closed, and for a request that bypassed the server, as Fastify's `inject()` does. */
+  response: ServerResponse | undefined = undefined;
+  private route: string | undefined = undefined;
+  private stage: 'middleware' | 'guards' | 'interceptors' | 'method' = 'middleware';
+  private ofResponse: Hold | undefined = undefined;
+  /** Of the route's whole pipeline, or until then of middleware that a hang-up has left to itself. */
+  private ofPipeline: Hold | undefined = undefined;
+
+  constructor(
+    readonly group: WorkGroup,
+    private readonly method: string | undefined,
+  ) {}
+
+  /** The route's pattern and never the URL, which may hold secrets. */
+  get name(): string {
+    return `${this.method} ${this.route ?? '(no route yet)'}`;
+  }
+
+  holdResponse(): void {
+    this.ofResponse = this.group.hold(this);
+  }
+
+  ignore(isIgnored: boolean): void {
+    this.isIgnored = isIgnored;
+    this.group.noteChange();
+  }
+
+  /** Holds it until a handler's promise settles. */
+  hold(promise: PromiseLike<unknown>, response?: { statusCode?: number }): Hold {
+    const hold = this.group.hold(this);
+    hold.subject = promise;
+    // Nest turns a handler's error into an answer, so the status is all that shows of it.
+    const release = (): void =>
+      hold.release(hold.group.isPastDeadline && Number(response?.statusCode) >= 500);
+    promise.then(release, release);
+    return hold;
+  }
+
+  enterRoute(route: string, showsGuards: boolean): void {
+    this.route = route;
+    this.stage = showsGuards ? 'guards' : 'method';
+    // Another route may have passed the request on, and still be running.
+    if (this.ofPipeline?.mayBeEndless) this.ofPipeline.release();
+    this.ofPipeline = undefined;
+  }
+
+  holdPipeline(promise: PromiseLike<unknown>, reply: object | undefined): void {
+    this.ofPipeline = this.hold(promise, reply);
+  }
+
+  /** Behind an interceptor, the method may outlast the pipeline, as after a timeout. */
+  afterGuards(method: () => Promise<unknown>, hasInterceptors: boolean): () => Promise<unknown> {
+    this.stage = hasInterceptors ? 'interceptors' : 'method';
+    if (!hasInterceptors && this.ofPipeline?.isHeld !== false) return method;
+    return () => {
+      this.stage = 'method';
+      const running = method();
+      if (!this.isSse) this.hold(running);
+      return running;
+    };
+  }
+
+  onResponseClose(): void {
+    const { response, stage } = this;
+    if (!response) return;
+    this.response = undefined;
+    if (stage !== 'method') this.closeEarly(response);
+    this.ofResponse?.release(this.group.isPastDeadline && response.statusCode >= 500);
+  }
+
+  /** The response has closed before the route's own method began. */
+  private closeEarly(response: ServerResponse): void {
+    const { stage } = this;
+    const { req: request } = response;
+    if (stage === 'middleware') {
+      if (!response.headersSent && request.complete) this.awaitMiddleware(request, response);
+    } else if (!request.complete || (stage === 'guards' && response.writableEnded)) {
+      // An upload broke off, or a guard has answered by itself. Neither may ever settle.
+      this.ofPipeline?.release();
+    }
+  }
+
+  /** Middleware with a callback shows no end but a route or an answer, and may reach neither once its client has left. */
+  private awaitMiddleware(request: IncomingMessage, response: ServerResponse): void {
+    const hold = (this.ofPipeline = this.group.hold(this));
+    hold.subject = request;
+    hold.mayBeEndless = true;
+    const end = response.end.bind(response) as AnyFunction;
+    response.end = (...args: unknown[]) => (hold.release(), end(...args) as ServerResponse);
+  }
+}
