@@ -65,6 +65,8 @@ export function trackHandlers(
     requestIn: (args: never[]) => AnyRequest | undefined,
   ): AnyFunction {
     return wrapMethod(handler, (result, isFresh, _self, args) => {
+      // Such a function may run on after the response, and the next must find the same exchange.
+      requests.record();
       const request = requestIn(args as never[]);
       const exchange = request ? exchangeOf(request, args[1] as object) : null;
       return exchange && types.isPromise(result)

@@ -9,16 +9,16 @@ export type Request = IncomingMessage & { [EXCHANGE]?: Exchange | null };
 
 /**
  * The requests in flight. The newest is recorded only when the next arrives, or when anyone looks.
- * One that has ended by then costs no hold, no listener and no promise.
+ * One that has ended by then costs no hold, listener, promise or property.
  */
 export class Requests {
   private readonly pipelined = new WeakMap<Socket, Set<Exchange>>();
   private newest: Exchange | undefined = undefined;
-  /** Express gives each request a prototype anew, which makes every read of a property slow. This spares most. */
   private newestRequest: Request | undefined = undefined;
-  /** The promise of its route while that may still run, and the framework's response that the route was given. */
+  /** The promise of its route, and the framework's response that the route was given. */
   private pipeline: PromiseLike<unknown> | undefined = undefined;
   private reply: object | undefined = undefined;
+  private hasResult = false;
 
   constructor(private readonly group: WorkGroup) {
     group.catchUp = () => this.record();
@@ -31,7 +31,7 @@ export class Requests {
 
   open(request: Request, response: ServerResponse, atOnce: boolean): Exchange {
     this.record();
-    const exchange = (request[EXCHANGE] = new Exchange(this.group, request.method));
+    const exchange = new Exchange(this.group, request.method);
     exchange.response = response;
     this.newest = exchange;
     this.newestRequest = request;
@@ -70,16 +70,19 @@ export class Requests {
 
   /** Nest has a route's result, so all that is left of that route is its response. */
   noteResult(reply: object): void {
-    if (reply === this.reply) this.pipeline = undefined;
+    this.hasResult ||= reply === this.reply;
   }
 
-  private record(): void {
-    const { newest: exchange, pipeline, reply } = this;
-    if (!exchange) return;
+  record(): void {
+    const { newest: exchange, newestRequest: request, pipeline, reply, hasResult } = this;
+    if (!exchange || !request) return;
     this.newest = this.newestRequest = this.pipeline = this.reply = undefined;
-    if (pipeline) exchange.holdPipeline(pipeline, reply);
+    this.hasResult = false;
     const response = exchange.response as ServerResponse;
-    if (response.closed) return exchange.onResponseClose();
+    const { closed } = response;
+    if (!hasResult || !closed) request[EXCHANGE] = exchange;
+    if (pipeline && !hasResult) exchange.holdPipeline(pipeline, reply);
+    if (closed) return exchange.onResponseClose();
     exchange.holdResponse();
     response.on('close', () => exchange.onResponseClose());
   }
