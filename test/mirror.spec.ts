@@ -101,7 +101,7 @@ it("the sample's worker is ready by its probe, and hands its job back at a signa
   const [{ env, queue, sql }, port] = [await stores(), await freePort()];
   const repositories = Array.from({ length: 5_000 }, (_, index) => `repository-${index}`);
   const job = await queue('mirrors').add('mirror', { repositories });
-  const worker = await start([process.execPath, 'dist/apps/api/main.worker.js'], {
+  const worker = await start([process.execPath, 'build/sample/main.worker.js'], {
     ready: `http://127.0.0.1:${port}/readyz`,
     env: { ...env, PROBES_PORT: String(port) },
   });

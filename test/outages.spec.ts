@@ -129,7 +129,7 @@ describe('a server that was never reachable', () => {
       PORT: '0',
       DATABASE_URL: `postgres://127.0.0.1:${await freePort()}/none`,
     };
-    const app = await start([process.execPath, 'dist/apps/api/main.js'], {
+    const app = await start([process.execPath, 'build/sample/main.js'], {
       env,
       ready: 'Unable to connect to the database',
     });

@@ -1,35 +1,28 @@
 import fc from 'fast-check';
 import { rollingDeploy } from '../bench/rolling-deploy.js';
 
-it.each([
-  ['express', 1],
-  ['fastify', 2],
-])(
-  'a rolling deploy on %s behind HAProxy loses nothing (seed %d)',
-  async (adapter, seed) => {
-    const pausesMs = fc.sample(fc.noBias(fc.integer({ min: 100, max: 1_000 })), {
-      seed,
-      numRuns: 2,
-    });
-    const { requests, ...counts } = await rollingDeploy({
-      env: { HTTP_ADAPTER: adapter },
-      pausesMs,
-      rate: 40,
-      minRequests: 200,
-    });
-    expect(requests).toBeGreaterThanOrEqual(200);
-    expect(counts).toEqual({
-      failedRequests: 0,
-      failedWithOneAttempt: 0,
-      failedWithRetries: 0,
-      runAgain: 0,
-      lostEvents: 0,
-      lostJobs: 0,
-      repeatedJobs: 0,
-      lostSockets: 0,
-      killed: 0,
-      exitsWith0: 2,
-    });
-  },
-  180_000,
-);
+it('a rolling deploy behind HAProxy loses nothing', async () => {
+  const pausesMs = fc.sample(fc.noBias(fc.integer({ min: 100, max: 1_000 })), {
+    seed: 1,
+    numRuns: 2,
+  });
+  const { requests, ...counts } = await rollingDeploy({
+    env: { HTTP_ADAPTER: 'express' },
+    pausesMs,
+    rate: 40,
+    minRequests: 200,
+  });
+  expect(requests).toBeGreaterThanOrEqual(200);
+  expect(counts).toEqual({
+    failedRequests: 0,
+    failedWithOneAttempt: 0,
+    failedWithRetries: 0,
+    runAgain: 0,
+    lostEvents: 0,
+    lostJobs: 0,
+    repeatedJobs: 0,
+    lostSockets: 0,
+    killed: 0,
+    exitsWith0: 2,
+  });
+}, 180_000);

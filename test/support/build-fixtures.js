@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { transformFileSync } from '@swc/core';
 import { bundle } from './bundle.js';
@@ -20,23 +20,35 @@ export function buildFixtures(folder, type) {
   }
 }
 
+/** BullMQ looks for the script of its sandboxes beside its own file. */
+const keepsItsPath = {
+  name: 'keeps its path',
+  setup: (build) =>
+    build.onLoad({ filter: /bullmq\/dist\/cjs\/classes\/worker\.js$/ }, ({ path }) => ({
+      contents: readFileSync(path, 'utf8').replace('module.filename', JSON.stringify(path)),
+    })),
+};
+
 /**
- * Loading Nest file by file takes most of a spec's time, so `npm test` starts its fixtures from
- * bundles. `npm run test:versions` runs them unbundled.
+ * Loading packages file by file takes most of a spec's time, so `npm test` starts its fixtures and
+ * the sample from bundles. `npm run test:versions` runs the fixtures unbundled.
  */
 export default async function globalSetup() {
   // Node reads these at every start, and the specs, which start hundreds, stay on loopback.
   delete process.env.NODE_EXTRA_CA_CERTS;
   if (process.env.DRAIN_FIXTURES) return;
-  for (const folder of ['build/fixtures', 'build/bundled'])
+  for (const folder of ['build/fixtures', 'build/bundled', 'build/sample'])
     rmSync(folder, { recursive: true, force: true });
   buildFixtures('build/fixtures', 'module');
-  await bundle({
-    entryPoints: ['build/fixtures/*.js'],
-    outdir: 'build/bundled',
-    splitting: true,
-    keepNames: true,
-    // These load files of their own, or watch what is loaded.
-    external: ['bullmq', 'ioredis', 'pg', 'pino', '@sentry/*', '@opentelemetry/*'],
-  });
+  const options = { splitting: true, keepNames: true, plugins: [keepsItsPath] };
+  await Promise.all([
+    bundle({ ...options, entryPoints: ['dist/apps/api/main*.js'], outdir: 'build/sample' }),
+    bundle({
+      ...options,
+      entryPoints: ['build/fixtures/*.js'],
+      outdir: 'build/bundled',
+      // These load files of their own, or watch what is loaded.
+      external: ['pino', '@sentry/*', '@opentelemetry/*'],
+    }),
+  ]);
 }

@@ -1,8 +1,9 @@
 import { start } from './apps';
 
-/** Starts the built sample. */
+/** Starts the built sample. Sentry instruments a package as it is loaded, which a bundle would hide. */
 export async function sample(env: Record<string, string>, main = 'main') {
-  const app = await start([process.execPath, `dist/apps/api/${main}.js`], {
+  const folder = env.SENTRY_DSN ? 'dist/apps/api' : 'build/sample';
+  const app = await start([process.execPath, `${folder}/${main}.js`], {
     ready: 'Listening on',
     env: { PORT: '0', ...env },
   });

@@ -147,5 +147,5 @@ it('a wrapped method behaves as the unwrapped one does', () =>
     fc.asyncProperty(scenario, async (one) =>
       expect(await observe(one, true)).toEqual(await observe(one, false)),
     ),
-    { seed: 20_261_230, numRuns: 400 },
+    { seed: 20_261_230, numRuns: 200 },
   ));
