@@ -136,9 +136,9 @@ describe('signals', () => {
     app.open('second');
     const exit = await app.waitForExit();
     expect(exit.code).toBe(1);
-    expect(exit.output).toMatch(
-      /first app failed[^]*@ past second[^]*Shutdown incomplete[^]*Shutdown complete/,
-    );
+    // One summary goes to stdout and one to stderr, so they have no order.
+    expect(exit.output).toMatch(/first app failed[^]*@ past second[^]*Shutdown incomplete/);
+    expect(exit.output).toMatch(/@ past second[^]*Shutdown complete/);
   });
 });
 
