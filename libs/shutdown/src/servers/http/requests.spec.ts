@@ -23,7 +23,7 @@ class Routes {
   }
 }
 
-beforeAll(() => Logger.overrideLogger(false));
+beforeEach(() => jest.spyOn(Logger.prototype, 'error').mockImplementation());
 afterEach(() => jest.restoreAllMocks());
 
 async function listen() {
