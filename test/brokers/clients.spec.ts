@@ -59,9 +59,27 @@ it.each(['ByDecorator', 'NeverClosed', 'ClosedByADrain'])(
   },
 );
 
+it.each(['ByModule', 'ClosedByADrain'])(
+  'they are sent however slow the handshake is: %s',
+  async (madeBy) => {
+    const subject = subjectOf('unawaitedEvents', rabbitmq);
+    const { app, driver, server } = await start(
+      'RabbitMQ',
+      subject,
+      { madeBy },
+      { holdAfter: /AMQP/ },
+    );
+    app.signal();
+    await app.waitForOutput('waiting for');
+    server.release();
+    expectClean(await app.waitForExit());
+    expect(await driver.stored()).toHaveLength(20);
+  },
+);
+
 it.each(['stopped', 'frozen'])('events that a %s broker never got are named', async (state) => {
   const subject = subjectOf('unawaitedEvents', nats);
-  const config = { madeBy: 'ByModule', options: { graceMs: 600_000 } };
+  const config = { madeBy: 'ByModule', options: { graceMs: 5_000 } };
   const { app, server } = await start('NATS', subject, config);
   server.become[state]();
   const exit = await app.stop();

@@ -52,7 +52,8 @@ export class ManagedResource {
   }
 
   private get capMs(): number {
-    return this.resource.timeoutMs ?? CLOSE_CAPS[this.resource.phase];
+    const { timeoutMs, closeMs, phase } = this.resource;
+    return timeoutMs ?? closeMs ?? CLOSE_CAPS[phase];
   }
 
   private task(): Omit<Task, 'run'> {
@@ -170,11 +171,12 @@ export class ManagedResource {
    */
   private timeForUsers(budgetMs: number): number {
     const { state, work } = this.host;
-    if (this.resource.timeoutMs !== undefined) return budgetMs / 2;
+    const { timeoutMs, closeMs = 0 } = this.resource;
+    if (timeoutMs !== undefined) return budgetMs / 2;
     const allMs = Math.max(budgetMs / 2, budgetMs - GOODBYE_MS);
     return state.ending === 'deploy' && work.cut.length === 0
       ? allMs
-      : Math.min(allMs, SHORT_LINGER_MS);
+      : Math.min(allMs, Math.max(SHORT_LINGER_MS, closeMs / 2));
   }
 
   /** Resolves to the work that is left. What is old, or keeps coming, may be endless. */

@@ -111,6 +111,8 @@ export interface Use {
 }
 
 export interface Resource extends Public.Resource, Closable {
+  /** For a close that needs more than its phase's cap. Unlike `timeoutMs`, it does not cap a deploy's wait for `busy`. */
+  readonly closeMs?: number;
   /** Fields whose content it closes itself, and which are therefore no longer searched. */
   readonly owns?: readonly (readonly [owner: object, field: string])[];
   /** Each is the same object for as long as it lasts. `busy` is for what is work whenever it began, such as a queue. */

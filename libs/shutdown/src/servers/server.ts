@@ -58,6 +58,8 @@ export interface WorkWait extends Pick<Task, 'name' | 'quiet' | 'timeoutMs'> {
 
 /** What a server may do with running work. */
 export interface Works {
+  /** For work that belongs to no source. */
+  readonly tracked: WorkGroup;
   /** How long this shutdown waits for what may be endless. */
   readonly lingerMs: number;
   addGroup(traits?: Traits): WorkGroup;

@@ -10,10 +10,8 @@ import { connectionOf, type Connection } from './connection.js';
 
 function adopt(client: Client, label: string, context: Context, core: Core): void {
   const name = `client ${label}`;
-  // Half is for the events, whose client may have yet to connect. Kafka's joins a group for that,
-  // and waits for its open fetch to close.
-  const timeoutMs = 'subscribeToResponseOf' in client ? 3 * FLUSH_MS : FLUSH_MS;
-  // No step waits for these but the close, so that a dead broker costs no more than its cap.
+  // Kafka's client joins a group to connect, and waits for its open fetch to close.
+  const closeMs = 'subscribeToResponseOf' in client ? 3 * FLUSH_MS : FLUSH_MS;
   const events = new WorkGroup();
   let hasEmittedInShutdown = false;
 
@@ -50,21 +48,19 @@ function adopt(client: Client, label: string, context: Context, core: Core): voi
       // NATS takes an event at once, and says only now that it never left.
       context.fault(name, error);
     });
-  // For a drain of the app's own, which closes it there and then.
-  context.wrap(
-    client,
-    'close',
-    () => () =>
-      context.isStopping
-        ? core
-            .wait(events.outlast(), { ms: timeoutMs / 2, name: `The events of ${name}` })
-            .then(close)
-        : byNest(),
-  );
+  // For a drain of the app's own, which closes it there and then, and may not await that.
+  context.wrap(client, 'close', () => () => {
+    if (!context.isStopping) return byNest();
+    const unit = { name: `The events of ${name}` };
+    const ms = core.state.ending === 'deploy' ? Infinity : closeMs / 2;
+    const sent = core.wait(events.outlast(), { ...unit, ms });
+    core.work.tracked.holdUntil(unit, sent);
+    return sent.then(close);
+  });
   context.resource({
     name,
     phase: 'connections',
-    timeoutMs,
+    closeMs,
     waitsFor: BROKER_ANSWER,
     onlyIfAsked: true,
     owns: ['pubClient', 'subClient'].map((field) => [client, field]),
