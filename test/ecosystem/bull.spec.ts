@@ -42,3 +42,15 @@ it('is not ok over a fetch that is never answered, since that may strand a job',
   expect(exit.code).toBe(1);
   expect(JSON.stringify(faults(exit))).toContain('Bull worker work');
 });
+
+it('leaves no rejection unhandled when it closes a worker that is still starting', async () => {
+  const { REDIS_URL } = process.env;
+  const server = await relay(REDIS_URL, { holdAfter: /info/i });
+  const env = { ...keyspace().env, REDIS_URL: server.url, RESULTS_URL: REDIS_URL };
+  const app = await fixture('ecosystem/subjects', { subject: 'Bull' }, { env });
+  await server.allHeld();
+  const exit = await app.stop();
+
+  expect(said(exit)).toContain('report');
+  expect(exit.output).not.toContain('unhandledRejection');
+});

@@ -1,4 +1,5 @@
 // Tested with Bull 4.16 and @nestjs/bull 11.
+import type { EventEmitter } from 'node:events';
 import type { Context, Integration, Match } from '../contract/built-in.js';
 import { GOODBYE_MS } from '../support/clock.js';
 import { log } from '../support/log.js';
@@ -61,6 +62,13 @@ const fetchOf = (queue: Queue): Fetch => ({
   clientIds: async () => (await queue.getWorkers()).map(({ id }) => id),
   unblock: (id) => queue.client.client('unblock', id),
 });
+
+/** A worker that still waits for its connections would reject as they end, and @nestjs/bull does not handle that. */
+function abandonStart({ clients }: Queue): void {
+  for (const client of clients as unknown as EventEmitter[])
+    for (const listener of client.listeners('end'))
+      if (listener.name === 'handleEnd') client.removeListener('end', listener as () => void);
+}
 
 function adopt(context: Context, queue: Queue, isProvider: boolean): void {
   const slots = (): Promise<unknown> => Promise.allSettled(Object.values(queue.processing));
@@ -141,6 +149,7 @@ function adopt(context: Context, queue: Queue, isProvider: boolean): void {
     replaces: ['close', ...hooks].map((method) => [queue, method]),
     // With a job still running, it stays open and renews the lock, and closes when that job ends.
     close() {
+      abandonStart(queue);
       // With Redis gone its close would only wait. A job that could not be stored has been reported.
       if (
         running.size === 0 &&
