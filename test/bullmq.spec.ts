@@ -239,9 +239,8 @@ describe('running jobs', () => {
 });
 
 // Later versions fetch a marker, and move the job in a second step.
-(hasVersion('bullmq', '5') ? it.skip : it)(
-  'returns a job unstarted, however late BullMQ 4 gets the answer to its last fetch',
-  async () => {
+if (!hasVersion('bullmq', '5'))
+  it('returns a job unstarted, however late BullMQ 4 gets the answer to its last fetch', async () => {
     const { env, queue } = keyspace();
     const ofWork = /brpoplpush\s+\S+\s+\S+:work:wait/i;
     const server = await relay(process.env.REDIS_URL, { holdAfter: ofWork });
@@ -262,8 +261,7 @@ describe('running jobs', () => {
     expectClean(exit);
     expect(said(exit)).not.toContain('at late');
     expect(UNSTARTED).toContain(await job.getState());
-  },
-);
+  });
 
 it('warns once, and only of a BullMQ that cannot hand a job back', async () => {
   const { app } = await setUp();
