@@ -74,7 +74,7 @@ export class NestHooks {
 
   note({ instance }: Provider): void {
     for (const hook of SHUTDOWN_HOOKS)
-      if (!this.found.has(hook) && hook in instance) this.found.add(hook);
+      if (!this.found.has(hook) && Reflect.has(instance, hook)) this.found.add(hook);
   }
 
   /** Takes a hook out of Nest's chain, because a drain at another priority does its work. */

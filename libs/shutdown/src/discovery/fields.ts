@@ -56,7 +56,7 @@ function searchField(content: unknown, owner: object, field: string, visit: Visi
  */
 export function forEachInFields(owner: object, visit: Visit): void {
   if (types.isProxy(owner) || types.isModuleNamespaceObject(owner)) return;
-  if (Symbol.iterator in owner) {
+  if (Reflect.has(owner, Symbol.iterator)) {
     if (ArrayBuffer.isView(owner)) return;
     // The keys of a provider that is itself a collection are data, and stay out of names.
     if (Array.isArray(owner) || types.isMap(owner) || types.isSet(owner))

@@ -28,7 +28,7 @@ export function followInitHooks(
 ): void {
   if (types.isProxy(instance)) return;
   const hooks = instance as Record<string, AnyFunction>;
-  const names = INIT_HOOKS.filter((name) => typeof hooks[name] === 'function');
+  const names = INIT_HOOKS.filter((name) => typeof Reflect.get(instance, name) === 'function');
   if (watchesFields && names.length > 0) watchEmptyFields(instance, patches, search);
   for (const name of names)
     patches.wrap(hooks, name, (hook) => (...args: unknown[]): unknown => {

@@ -1,4 +1,5 @@
 import { Chain, type Link } from './chain.js';
+import { Followers } from './followers.js';
 
 /** One piece of work: a request, a job, a tick, a message or a call. */
 export interface Unit {
@@ -69,7 +70,6 @@ export function namesOf(holds: Iterable<Hold>): string[] {
 
 /** The running work of one kind, or of one connection. */
 export class WorkGroup {
-  readonly holds = new Chain<Hold>();
   /** What failed after the deadline, and has not been reported yet. */
   readonly failed: Hold[] = [];
   isPastDeadline = false;
@@ -81,6 +81,8 @@ export class WorkGroup {
   arrivals = 0;
   /** Takes the holds that were put off. The ledger calls it before it looks. */
   catchUp: (() => void) | undefined = undefined;
+  private readonly chain = new Chain<Hold>();
+  private followers: Followers<Unit> | undefined = undefined;
   private deadline?: AbortController;
   private waiters?: Set<() => void>;
 
@@ -94,9 +96,14 @@ export class WorkGroup {
     return (this.deadline ??= new AbortController()).signal;
   }
 
+  get holds(): Chain<Hold> {
+    this.followers?.record();
+    return this.chain;
+  }
+
   hold(unit: Unit): Hold {
     const hold = new Hold(this, unit);
-    this.holds.add(hold);
+    this.chain.add(hold);
     if (this.isOpen) this.arrivals++;
     this.onHold?.();
     return hold;
@@ -105,6 +112,18 @@ export class WorkGroup {
   /** For work that will most likely have ended before anyone looks. Has `catchUp` called soon. */
   putOff(): void {
     this.onHold?.();
+  }
+
+  /** Holds it until it settles. Returns a promise to use in its place, which has its rejection. */
+  follow<T>(unit: Unit, promise: PromiseLike<T>): PromiseLike<T> {
+    const followers = (this.followers ??= new Followers<Unit>(
+      (one, subject) => Object.assign(this.hold(one), { subject }),
+      () => this.putOff(),
+    ));
+    const derived = followers.follow(unit, promise);
+    // An arrival, and a failure past the deadline, count even if nobody sees the work run.
+    if (this.isOpen || this.isPastDeadline) followers.record();
+    return derived;
   }
 
   /** For a promise whose rejection its caller is sure to handle, since this marks it as handled. */
@@ -120,7 +139,7 @@ export class WorkGroup {
 
   /** For `Hold` alone. */
   remove(hold: Hold, hasFailed: boolean): void {
-    this.holds.delete(hold);
+    this.chain.delete(hold);
     if (hasFailed && this.isPastDeadline && hold.standing !== 'cut') this.failed.push(hold);
     this.noteChange();
   }
@@ -162,6 +181,7 @@ export class WorkGroup {
   }
 
   giveUp(): void {
+    this.followers?.record();
     this.isPastDeadline = true;
     (this.deadline ??= new AbortController()).abort(new Error('The shutdown deadline has come'));
   }

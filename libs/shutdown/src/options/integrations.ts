@@ -11,7 +11,7 @@ const optional = ([wanted, fits]: Rule): Rule => [
   (value) => value === undefined || fits(value),
 ];
 const oneOf = (...values: string[]): Rule => [
-  values.map(show).join(' or '),
+  values.map((value) => `'${value}'`).join(' or '),
   (value) => values.includes(value as string),
 ];
 const listOf = (wanted: string, fits: (item: unknown) => boolean): Rule => [

@@ -2,6 +2,11 @@ export function isThenable(value: unknown): value is PromiseLike<unknown> {
   return typeof (value as PromiseLike<unknown> | undefined)?.then === 'function';
 }
 
+/** `Reflect` is quicker than a plain read where every object has a shape of its own, as providers do. */
+export function classOf(prototype: object): object {
+  return Object(Reflect.get(prototype, 'constructor')) as object;
+}
+
 /** From the nearest to the furthest, without `Object.prototype`. */
 export function prototypesOf(instance: object): object[] {
   const chain: object[] = [];

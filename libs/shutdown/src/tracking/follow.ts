@@ -60,19 +60,11 @@ function whenStarted(group: WorkGroup, unit: Unit, builder: PromiseLike<unknown>
  * handled already. It stays itself, and is only looked at.
  */
 export function follow<T>(group: WorkGroup, unit: Unit, result: T, isFresh: boolean): T {
-  if (!isFresh && !isThenable(result)) return result;
-  const promise = result as PromiseLike<unknown>;
-  if (!isFresh && !isRunningPromise(promise)) return (whenStarted(group, unit, promise), result);
-  const hold = group.hold(unit);
-  hold.subject = promise;
-  if (!isFresh) return ((hold.poll = peek), result);
-  return promise.then(
-    (value) => (hold.release(), value),
-    (error: unknown) => {
-      hold.release(true);
-      throw error;
-    },
-  ) as T;
+  if (isFresh) return group.follow(unit, result as PromiseLike<unknown>) as T;
+  if (!isThenable(result)) return result;
+  if (isRunningPromise(result)) Object.assign(group.hold(unit), { subject: result, poll: peek });
+  else whenStarted(group, unit, result);
+  return result;
 }
 
 /** For a result that goes straight to a library, which handles it and does not care which promise it gets. */

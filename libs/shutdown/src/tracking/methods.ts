@@ -2,6 +2,8 @@ import { LIFECYCLE_HOOKS } from '../nest/lifecycle.js';
 import { marksOf } from '../options/drain-marks.js';
 import { prototypesOf } from '../support/objects.js';
 
+const LEFT_OUT = new Set(['constructor', ...LIFECYCLE_HOOKS]);
+
 /**
  * A decorator that replaces a method hides that it was `async`. But it shows that it has been there:
  * a method as written has its own name and no `prototype`. One that a library has assigned to a
@@ -17,11 +19,10 @@ function mayBeAsync(key: string, { value, enumerable }: PropertyDescriptor): boo
 /** The `async` methods of a class. Hooks and drains are left out, since they have their own steps. */
 export function asyncMethodsOf(prototype: object): string[] {
   const keys: string[] = [];
-  const seen = new Set(['constructor', ...LIFECYCLE_HOOKS]);
-  for (const owner of [prototype, ...prototypesOf(prototype)]) {
+  const owners = [prototype].concat(prototypesOf(prototype));
+  for (const owner of owners) {
     for (const key of Object.getOwnPropertyNames(owner)) {
-      if (seen.has(key)) continue;
-      seen.add(key);
+      if (LEFT_OUT.has(key) || owners.find((one) => Object.hasOwn(one, key)) !== owner) continue;
       if (mayBeAsync(key, Object.getOwnPropertyDescriptor(owner, key) ?? {})) keys.push(key);
     }
   }

@@ -21,6 +21,9 @@ function givesFresh(method: AnyFunction): boolean {
 
 /** A proxy, so that it has whatever the method has: its name, its length, its being `async`, a spy's record. */
 class Wrapper implements ProxyHandler<AnyFunction> {
+  /** An own property, which a proxy finds sooner than one of the class. */
+  // eslint-disable-next-line @typescript-eslint/unbound-method -- a proxy calls it on its handler
+  readonly apply = this.call;
   private isFresh: boolean | undefined = undefined;
   private forwarded: unknown[] | undefined = undefined;
 
@@ -31,7 +34,7 @@ class Wrapper implements ProxyHandler<AnyFunction> {
     private readonly key = '',
   ) {}
 
-  apply(original: AnyFunction, self: unknown, args: unknown[]): unknown {
+  call(original: AnyFunction, self: unknown, args: unknown[]): unknown {
     const method = this.current(original);
     if (method !== original && !this.isCalledBack(args)) return this.forward(method, self, args);
     const isFresh = (this.isFresh ??= givesFresh(original));
@@ -102,7 +105,7 @@ export function wrapOnInstance(
   const inherited = own
     ? undefined
     : ((prototype as Record<string, AnyFunction> | null) ?? undefined);
-  const method: unknown = own ? own.value : inherited?.[key];
+  const method: unknown = own ? own.value : inherited && Reflect.get(inherited, key);
   if (typeof method !== 'function') return;
   patches.set(instance, key, create(method as AnyFunction, new Wrapper(observe, inherited, key)));
 }
