@@ -29,10 +29,16 @@ describeSource('golevelup', {
   named: /^a message of drain_\w+$/,
 });
 
-describeResource('golevelup', {
-  ...subjectOf('golevelupPublisher', rabbitmq),
-  builtIn: 'golevelup',
-  inPlan: 'RabbitMQ default connection',
+const publisher = { ...subjectOf('golevelupPublisher', rabbitmq), builtIn: 'golevelup' };
+describeResource('golevelup', { ...publisher, inPlan: 'RabbitMQ default connection' });
+
+it('golevelup waits for what a hook has published, however late the broker confirms it', async () => {
+  const { app, driver, server } = await start('golevelup', publisher, {}, { holdAfter: /destroy/ });
+  app.signal();
+  await app.waitForOutput('waiting for');
+  server.release();
+  expectClean(await app.waitForExit());
+  expect(await driver.stored()).toContain('late');
 });
 
 itLosesNothingUnderTraffic('RabbitMQ', manual);
@@ -76,9 +82,11 @@ describe.each([
   });
 
   it.each(['stopped', 'frozen'])(
-    'is not ok, after a short cap, when a reply meets a broker that has %s',
+    'is not ok when a reply meets a broker that has %s',
     async (state) => {
-      const { app, driver, server } = await start(name, subject, { options: { graceMs: 600_000 } });
+      // golevelup waits for a reply as for any message that it publishes. Nest's transport has a cap.
+      const graceMs = name === 'golevelup' ? 5_000 : 600_000;
+      const { app, driver, server } = await start(name, subject, { options: { graceMs } });
       await driver.publish('first');
       await app.saw('at first');
       server.become[state]();

@@ -141,7 +141,7 @@ function adopt(amqp: Connection, context: Context): void {
   context.resource({
     name: `${name} connection`,
     phase: 'connections',
-    timeoutMs: FLUSH_MS,
+    closeMs: FLUSH_MS,
     waitsFor: BROKER_ANSWER,
     onlyIfAsked: true,
     replaces: [[amqp, 'close']],
