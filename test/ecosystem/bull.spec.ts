@@ -1,3 +1,4 @@
+import { CLOSE } from '../conformance/roles';
 import { expectClean, faults, fixture, said } from '../support/apps';
 import { relay } from '../support/relay';
 import { keyspace } from '../support/stores';
@@ -43,14 +44,25 @@ it('is not ok over a fetch that is never answered, since that may strand a job',
   expect(JSON.stringify(faults(exit))).toContain('Bull worker work');
 });
 
-it('leaves no rejection unhandled when it closes a worker that is still starting', async () => {
-  const { REDIS_URL } = process.env;
-  const server = await relay(REDIS_URL, { holdAfter: /info/i });
-  const env = { ...keyspace().env, REDIS_URL: server.url, RESULTS_URL: REDIS_URL };
-  const app = await fixture('ecosystem/subjects', { subject: 'Bull' }, { env });
-  await server.allHeld();
-  const exit = await app.stop();
+describe('closing a worker that is still starting', () => {
+  async function stillStarting(config = {}) {
+    const { REDIS_URL } = process.env;
+    const server = await relay(REDIS_URL, { holdAfter: /info/i });
+    const env = { ...keyspace().env, REDIS_URL: server.url, RESULTS_URL: REDIS_URL };
+    const app = await fixture('ecosystem/subjects', { subject: 'Bull', ...config }, { env });
+    await server.allHeld();
+    return app;
+  }
 
-  expect(said(exit)).toContain('report');
-  expect(exit.output).not.toContain('unhandledRejection');
+  it('leaves no rejection unhandled', async () => {
+    const exit = await (await stillStarting()).stop();
+    expect(said(exit)).toContain('report');
+    expect(exit.output).not.toContain('unhandledRejection');
+  });
+
+  it('leaves no connection open after app.close()', async () => {
+    const app = await stillStarting({ heldUntilClose: true });
+    const exit = await app.stop({ signal: CLOSE });
+    expect([exit.code, said(exit).at(-1)]).toEqual([0, 'closed']);
+  });
 });

@@ -63,11 +63,15 @@ const fetchOf = (queue: Queue): Fetch => ({
   unblock: (id) => queue.client.client('unblock', id),
 });
 
-/** A worker that still waits for its connections would reject as they end, and @nestjs/bull does not handle that. */
+/**
+ * A worker that still waits for its connections would reject as they end, which @nestjs/bull does
+ * not handle. Or it would go on, and open one more that nothing closes.
+ */
 function abandonStart({ clients }: Queue): void {
   for (const client of clients as unknown as EventEmitter[])
-    for (const listener of client.listeners('end'))
-      if (listener.name === 'handleEnd') client.removeListener('end', listener as () => void);
+    for (const [event, name] of Object.entries({ ready: 'handleReady', end: 'handleEnd' }))
+      for (const listener of client.listeners(event))
+        if (listener.name === name) client.removeListener(event, listener as () => void);
 }
 
 function adopt(context: Context, queue: Queue, isProvider: boolean): void {
