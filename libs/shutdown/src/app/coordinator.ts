@@ -79,7 +79,6 @@ export class Coordinator implements Core {
   private readonly watchMode = new WatchMode();
   private readonly apps: NestApp[] = [];
   private readonly setUp: SetUp;
-  private hearsSignals = false;
   private stopFollowingWork?: () => void;
 
   constructor(
@@ -191,7 +190,6 @@ export class Coordinator implements Core {
     this.boot.follow(app, this.patches);
     onSignalsEnabled(app, this.patches, (signals, listen) => {
       this.process.enableSignals(signals, listen);
-      this.hearsSignals = true;
       if (this.state.boot === 'booted') this.watchOutgoing();
       this.setUp.trackCallsByDefault(true);
       this.journal.note({ hearsSignals: true });
@@ -227,7 +225,7 @@ export class Coordinator implements Core {
     if (!isBooted || this.run) return;
     this.setUp.rescan();
     this.integrations.isBooting = false;
-    if (this.process.expectsSignals || this.hearsSignals) this.watchOutgoing();
+    if (this.process.expectsSignals || this.process.hearsSignals) this.watchOutgoing();
     this.journal.note({ isBooted: true });
     if (this.journal.isOn)
       this.stopFollowingWork = this.journal.followWork(this.clock, () => {

@@ -5,6 +5,7 @@ import { Ledger } from '../engine/ledger.js';
 import { GOODBYE_MS, SHORT_LINGER_MS } from '../engine/limits.js';
 import { Phase, phaseOf } from '../engine/phase.js';
 import { Settling } from '../engine/settling.js';
+import { Verdicts, type Entry } from '../engine/verdicts.js';
 import { namesOf, type Hold, type Traits, type WorkGroup } from '../engine/work.js';
 import type { Works, WorkWait } from '../servers/server.js';
 import { collectGarbage } from '../support/garbage.js';
@@ -13,22 +14,15 @@ import type { Coordinator } from './coordinator.js';
 import { describeHeldByCalls, describeHooksUnderWork } from './messages.js';
 import { placeOf, type Slot } from './plan.js';
 
-/** A wait, as the report names it. */
-interface Entry {
-  readonly name: string;
-  readonly priority: number;
-}
-
 /** All running work, the drains that wait for it, and the one deadline that tells it to give up. */
 export class RunningWork implements Works {
   private readonly ledger: Ledger;
   private readonly settling: Settling;
+  private readonly verdicts: Verdicts;
   /** Each group's first wait. Until then it may still take new work. */
-  private readonly firstWaits = new Map<WorkGroup, Entry>();
+  private readonly firstWaits = new Map<WorkGroup, Omit<Entry, 'startedAt'>>();
   /** The groups whose own wait is under way. That wait names their work, so that no other does. */
   private readonly claimed = new Set<WorkGroup>();
-  /** The waits that ran out before the hooks. What becomes of their work is known only after the hooks. */
-  private readonly overdue = new Map<WorkGroup, Entry & { startedAt: number }>();
   private readonly ended: string[] = [];
   private underHooks: string[] = [];
   private cancelDeadline?: () => void;
@@ -43,6 +37,12 @@ export class RunningWork implements Works {
   constructor(private readonly app: Coordinator) {
     this.ledger = new Ledger(app.clock);
     this.settling = new Settling(this.ledger, app.clock, collectGarbage);
+    // A provider's call may fail inside work that handles the error, and is judged itself.
+    this.verdicts = new Verdicts(
+      app,
+      this.settling,
+      (hold) => hold.group !== this.calls && this.ledger.classOf(hold) === 'work',
+    );
     this.tracked = this.addGroup();
     this.calls = this.addGroup({ mayDie: true, mayAge: true, mayRecur: true });
     this.outgoing = this.addGroup();
@@ -150,7 +150,7 @@ export class RunningWork implements Works {
           return wait.run?.(settled, { signal, budgetMs: time.budgetMs }) ?? settled();
         }).finally(() => this.claimed.delete(group));
         const isFinal = this.isCapped(place) || time.budgetMs === wait.timeoutMs;
-        const isClean = this.judge(
+        const isClean = this.verdicts.judge(
           group,
           { ...entry, startedAt },
           isInTime ? 'in time' : isFinal ? 'cut' : 'overdue',
@@ -216,10 +216,10 @@ export class RunningWork implements Works {
         // Beside a source that is still open, the wait may have ended with work left.
         const isOver =
           isInTime && (slot === 'work' || group.isOpen || this.pending(group).length === 0);
-        this.judge(group, entry, isOver ? 'in time' : isFinal ? 'cut' : 'overdue');
+        this.verdicts.judge(group, entry, isOver ? 'in time' : isFinal ? 'cut' : 'overdue');
       }
       if (slot !== 'afterHooks') return;
-      [...this.overdue.keys()].forEach((group) => this.judgeOverdue(group));
+      this.verdicts.judgeOverdue();
       const finished = this.underHooks.length > 0 && this.app.results.isOk;
       if (finished && this.app.hooks.exist) log.warn(describeHooksUnderWork(this.underHooks));
     });
@@ -262,46 +262,6 @@ export class RunningWork implements Works {
       .finally(cancel);
     if (!isInTime) timeUp.abort();
     return isInTime;
-  }
-
-  /** Records what failed at the deadline or is cut now, and returns whether the wait has nothing to report. */
-  private judge(
-    group: WorkGroup,
-    entry: Entry & { startedAt: number },
-    left: 'in time' | 'overdue' | 'cut',
-  ): boolean {
-    const running = left === 'in time' ? [] : this.settling.work([group]);
-    if (left !== 'in time') running.forEach((hold) => (hold.standing = left));
-    group.noteChange();
-    if (left === 'overdue' && running.length > 0 && !this.overdue.has(group))
-      this.overdue.set(group, entry);
-    if (this.overdue.has(group) && left !== 'cut') return false;
-
-    // A provider's call may fail inside work that handles the error, and is judged itself.
-    const failed = group.failed
-      .splice(0)
-      .filter((hold) => group !== this.calls && this.ledger.classOf(hold) === 'work');
-    const pending = namesOf([...failed, ...running]);
-    if (pending.length > 0) this.record(group, entry, { pending });
-    return pending.length === 0;
-  }
-
-  /** Its work has ended after all. */
-  private judgeOverdue(group: WorkGroup): void {
-    const entry = this.overdue.get(group);
-    if (!entry) return;
-    this.overdue.delete(group);
-    if (this.judge(group, entry, 'in time')) this.record(group, entry, 'done');
-  }
-
-  private record(
-    group: WorkGroup,
-    given: Entry & { startedAt: number },
-    result: 'done' | { pending: string[] },
-  ): void {
-    const entry = this.overdue.get(group) ?? given;
-    this.overdue.delete(group);
-    this.app.results.record(outcomeOf(entry, this.app.clock.now() - entry.startedAt, result), true);
   }
 
   /** Gives work that overran what the hooks have left. Returns a function that cancels the advice on provider calls. */

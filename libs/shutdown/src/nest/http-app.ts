@@ -88,6 +88,9 @@ const consumerOf = ({ routesResolver }: Internals) =>
 export function asHttpApp(given: NestApp): HttpApp | undefined {
   const app = given as Internals;
   if (!app.httpAdapter) return undefined;
+  /** What builds the routes exists only by then. */
+  const beforeRoutes = (patches: Patches, prepare: () => void): unknown =>
+    patches.wrap(app, 'registerRouter', (registerRouter) => () => (prepare(), registerRouter()));
   return {
     adapter: app.httpAdapter,
     options: app.appOptions,
@@ -95,7 +98,7 @@ export function asHttpApp(given: NestApp): HttpApp | undefined {
     isHybrid: () => Boolean(app.getMicroservices?.().length),
     followRoutes(patches) {
       let current: AnyFunction | undefined;
-      patches.wrap(app, 'registerRouter', (registerRouter) => () => {
+      beforeRoutes(patches, () => {
         const explorer = app.routesResolver?.routerExplorer;
         // Only the first releases of Nest 10 do not copy the method's metadata to the handler.
         if (explorer && !explorer.copyMetadataToCallback) {
@@ -105,13 +108,12 @@ export function asHttpApp(given: NestApp): HttpApp | undefined {
             current = undefined;
           });
         }
-        return registerRouter();
       });
       return (handler) => current ?? handler;
     },
     showsGuards: (method) => Reflect.hasMetadata('path', method) && consumerOf(app) !== undefined,
     wrapRouteMethods(patches, wrap) {
-      patches.wrap(app, 'registerRouter', (registerRouter) => () => {
+      beforeRoutes(patches, () => {
         const consumer = consumerOf(app);
         if (!consumer) warnMissing('RouterExecutionContext.interceptorsConsumer');
         else
@@ -128,11 +130,10 @@ export function asHttpApp(given: NestApp): HttpApp | undefined {
                 type,
               ),
           );
-        return registerRouter();
       });
     },
     onResult(patches, callback) {
-      patches.wrap(app, 'registerRouter', (registerRouter) => () => {
+      beforeRoutes(patches, () => {
         const sender =
           app.routesResolver?.routerExplorer?.executionContextCreator?.responseController;
         if (sender?.apply)
@@ -140,11 +141,10 @@ export function asHttpApp(given: NestApp): HttpApp | undefined {
             callback(response);
             return apply(result, response, status);
           });
-        return registerRouter();
       });
     },
     wrapFilters(patches, wrap) {
-      patches.wrap(app, 'registerRouter', (registerRouter) => () => {
+      beforeRoutes(patches, () => {
         for (const factory of [
           app.routesResolver?.routerExceptionsFilter,
           app.middlewareModule?.routerExceptionFilter,
@@ -161,7 +161,6 @@ export function asHttpApp(given: NestApp): HttpApp | undefined {
                 create(...args).map((filter) => ({ ...filter, func: wrap(filter.func) })),
           );
         }
-        return registerRouter();
       });
     },
   };

@@ -40,6 +40,10 @@ export class ProcessMember implements Member {
     return !isUnderTestRunner();
   }
 
+  get hearsSignals(): boolean {
+    return this.signals.areEnabled;
+  }
+
   enableSignals(signals: readonly string[], addNestsListeners: () => void): void {
     otherListeners.addOwn(signals, addNestsListeners);
     this.signals.enable(signals);

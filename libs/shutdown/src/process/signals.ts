@@ -52,8 +52,12 @@ export class Signals {
     patches.onRestore(() => beforeInit.restore());
   }
 
+  get areEnabled(): boolean {
+    return this.enabled.size > 0;
+  }
+
   enable(signals: readonly string[]): void {
-    if (this.enabled.size === 0) this.listenToPm2();
+    if (!this.areEnabled) this.listenToPm2();
     for (const signal of signals) {
       if (this.enabled.has(signal)) continue;
       this.enabled.add(signal);
@@ -82,8 +86,8 @@ export class Signals {
 
   private warn(check: (hearsSignals: boolean) => void): void {
     if (ending.done) return;
-    check(this.enabled.size > 0);
-    if (this.enabled.size === 0) {
+    check(this.areEnabled);
+    if (!this.areEnabled) {
       return log.warn(
         'app.enableShutdownHooks() was not called, so a signal will kill this app without a drain. ' +
           'Call it in main.ts.',
