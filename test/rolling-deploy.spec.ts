@@ -7,6 +7,7 @@ it('a rolling deploy behind HAProxy loses nothing', async () => {
     numRuns: 2,
   });
   const { requests, ...counts } = await rollingDeploy({
+    main: 'build/sample/main.js',
     env: { HTTP_ADAPTER: 'express' },
     pausesMs,
     rate: 40,

@@ -29,6 +29,33 @@ const keepsItsPath = {
     })),
 };
 
+const BUNDLING = { keepNames: true, plugins: [keepsItsPath] };
+
+/** Bundles the programs of a folder as one file, and puts a file in `outdir` that starts each. */
+async function bundleAll(folder, outdir) {
+  const names = readdirSync(folder).filter((name) => name.endsWith('.js'));
+  const loaders = names.map((name) => `'${name}': () => import('./${name}')`);
+  await bundle({
+    ...BUNDLING,
+    stdin: { contents: `module.exports = { ${loaders.join()} };`, resolveDir: folder },
+    outfile: join(outdir, 'all.cjs'),
+    // Node 20 can keep the compiled code of a script, but not of a module or of what calls `import()`.
+    format: 'cjs',
+    supported: { 'dynamic-import': false },
+    banner: { js: "const bundleUrl = require('node:url').pathToFileURL(__filename).href;" },
+    define: { 'import.meta.url': 'bundleUrl' },
+    minifyWhitespace: true,
+    lineLimit: 160,
+    legalComments: 'none',
+    // These load files of their own, or watch what is loaded.
+    external: ['pino', '@sentry/*', '@opentelemetry/*'],
+  });
+  const starter =
+    "import { runBundled } from '../../test/support/run-bundled.js';\n" +
+    'export default (await runBundled(import.meta.filename)).default;\n';
+  for (const name of names) writeFileSync(join(outdir, name), starter);
+}
+
 /**
  * Loading packages file by file takes most of a spec's time, so `npm test` starts its fixtures and
  * the sample from bundles. `npm run test:versions` runs the fixtures unbundled.
@@ -40,15 +67,13 @@ export default async function globalSetup() {
   for (const folder of ['build/fixtures', 'build/bundled', 'build/sample'])
     rmSync(folder, { recursive: true, force: true });
   buildFixtures('build/fixtures', 'module');
-  const options = { splitting: true, keepNames: true, plugins: [keepsItsPath] };
   await Promise.all([
-    bundle({ ...options, entryPoints: ['dist/apps/api/main*.js'], outdir: 'build/sample' }),
     bundle({
-      ...options,
-      entryPoints: ['build/fixtures/*.js'],
-      outdir: 'build/bundled',
-      // These load files of their own, or watch what is loaded.
-      external: ['pino', '@sentry/*', '@opentelemetry/*'],
+      ...BUNDLING,
+      splitting: true,
+      entryPoints: ['dist/apps/api/main*.js'],
+      outdir: 'build/sample',
     }),
+    bundleAll('build/fixtures', 'build/bundled'),
   ]);
 }
