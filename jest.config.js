@@ -1,7 +1,7 @@
 // `npm run test:ecosystem` runs its own specs, and the rows that are meant for it in the shared ones.
 const SUITES = {
   core: '(?<!test/(ecosystem|brokers)/.*)',
-  ecosystem: 'test/(ecosystem/.*|restarts)',
+  ecosystem: 'test/(ecosystem/.*|restarts|twin/twin)',
   brokers: 'test/brokers/.*',
 };
 
@@ -11,7 +11,7 @@ export default {
   globalSetup: './test/support/build-fixtures.js',
   testTimeout: 60_000,
   // Most specs wait for the processes that they start.
-  maxWorkers: 4,
+  maxWorkers: 5,
   transform: {
     '\\.[jt]s$': [
       '@swc/jest',

@@ -48,9 +48,9 @@ async function rolling(adapter, contenders = CONTENDERS) {
   }
 }
 
-function twin() {
-  const env = { TWIN_SEEDS: '1-300', ...process.env };
-  if (spawnSync('jest', ['test/twin'], { env, stdio: 'inherit' }).status !== 0)
+function twin(seeds, command, ...args) {
+  const env = { TWIN_SEEDS: seeds, ...process.env };
+  if (spawnSync(command, [...args, 'test/twin'], { env, stdio: 'inherit' }).status !== 0)
     process.exitCode = 1;
 }
 
@@ -59,7 +59,8 @@ const BENCHMARKS = {
   'rolling-fastify': () => rolling('fastify'),
   'rolling-nginx': () => rolling('express', BEHIND_NGINX),
   ...{ brokers, chaos, throughput, messages, calls, boot, growth },
-  twin,
+  twin: () => twin('1-300', 'jest'),
+  'twin-ecosystem': () => twin('1-100', process.execPath, 'scripts/ecosystem.js', 'libraries'),
   instructions,
   'provider-route': providerRoute,
   ...{ sockets, memory, abandoned, resumable, reactions, drill },

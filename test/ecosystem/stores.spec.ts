@@ -1,37 +1,15 @@
 import { bullmqQueue, inPostgres, inRedis, store } from '../conformance/drivers';
 import { describeResource, type ResourceSubject } from '../conformance/resource';
-import { defer } from '../support/cleanup';
-import { installed } from './installed';
+import { rowsInMariaDb, rowsInMongoDb } from './databases';
 
-const inMariaDb: Pick<ResourceSubject, 'setUp'> = {
-  async setUp({ through, prefix }) {
-    const admin = await installed('mysql2/promise').createConnection({
-      uri: process.env.MYSQL_URL,
-      multipleStatements: true,
-    });
-    defer(() => admin.end());
-    await admin.query(
-      `CREATE DATABASE ${prefix}; USE ${prefix}; CREATE TABLE \`rows\` (value text)`,
-    );
-    return {
-      config: { url: await through(`${process.env.MYSQL_URL}/${prefix}`) },
-      stored: async () =>
-        (await admin.query('SELECT value FROM `rows`'))[0].map(({ value }) => value),
-    };
-  },
-};
-
-const inMongoDb: Pick<ResourceSubject, 'setUp'> = {
-  async setUp({ through, prefix }) {
-    const url = `${process.env.MONGO_URL}/${prefix}`;
-    const admin = await installed('mongoose').createConnection(url).asPromise();
-    defer(() => admin.close());
-    return {
-      config: { url: await through(url) },
-      stored: () => admin.collection('rows').distinct('value'),
-    };
-  },
-};
+const inServer = (url: string, rowsIn: typeof rowsInMariaDb): Pick<ResourceSubject, 'setUp'> => ({
+  setUp: async ({ through, prefix }) => ({
+    stored: await rowsIn(prefix),
+    config: { url: await through(`${url}/${prefix}`) },
+  }),
+});
+const inMariaDb = inServer(process.env.MYSQL_URL, rowsInMariaDb);
+const inMongoDb = inServer(process.env.MONGO_URL, rowsInMongoDb);
 
 for (const name of ['pg', 'pg client']) describeResource(name, store('pg', inPostgres, ['end']));
 describeResource('postgres.js', store('postgres', inPostgres, ['end', { timeout: 5 }]));

@@ -1,4 +1,4 @@
-// The outside of the twin test's traits. test/fixtures/twin.ts has the app side of those that need one.
+// The outside of the twin test's traits. test/fixtures/twin/traits.ts has the app side of those that need one.
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { connect } from 'node:net';
@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { buffer, text } from 'node:stream/consumers';
 import { ClientProxyFactory, Transport } from '@nestjs/microservices';
 import { firstValueFrom } from 'rxjs';
+import type { sqsServer } from '../ecosystem/sqs-server';
 import { said, type Fixture } from '../support/apps';
 import { defer } from '../support/cleanup';
 import { call, eventStream, keepAlive, open } from '../support/http';
@@ -15,6 +16,7 @@ import { redis, type stores } from '../support/stores';
 export interface World {
   app: Fixture;
   scratch: Awaited<ReturnType<typeof stores>>;
+  sqs: Awaited<ReturnType<typeof sqsServer>>;
   ports: { tcpPort: number; adminPort: number; webhookPort: number };
   /** Resolves just after the signal has been sent. */
   stopping: Promise<void>;
@@ -35,7 +37,7 @@ function outcome(result: Promise<unknown>) {
 
 const answerOf = (url: string, options = {}) =>
   call(url, options).then(({ status, body }) => (status < 300 ? body : []));
-const says =
+export const says =
   (line: string) =>
   async ({ app }: World) =>
   () =>
@@ -46,6 +48,16 @@ const leavesBehind =
     await call(`${world.app.url}/${path}`);
     await world.app.saw(`began ${name}`);
     return says(`sent ${name}`)(world);
+  };
+
+/** `name` is that of its route, its work and its table. */
+export const transactionIn =
+  (name: string): Trait =>
+  async ({ app, scratch }) => {
+    await scratch.sql(`CREATE TABLE ${name} (value text)`);
+    await call(`${app.url}/${name}`);
+    await app.saw(`began ${name}`);
+    return async () => (await scratch.sql(`SELECT value FROM ${name}`)).map(({ value }) => value);
   };
 
 async function runningRequest(app: Fixture, name: string, url = app.url) {
@@ -160,11 +172,12 @@ export const TRAITS: Record<string, Trait> = {
     return answer;
   },
 
-  async 'transaction under a patient close'({ app, scratch }) {
-    await scratch.sql('CREATE TABLE transfers (value text)');
-    await call(`${app.url}/transfer`);
-    await app.saw('began transfer');
-    return async () => (await scratch.sql('SELECT value FROM transfers')).map(({ value }) => value);
+  'transaction under a patient close': transactionIn('transfer'),
+
+  async 'consumer loop on BRPOP'(world) {
+    await redis().lpush(`${world.scratch.name}:list`, 'item');
+    await world.app.saw('began item');
+    return says('sent item')(world);
   },
 
   async 'BullMQ job'({ app, scratch }) {

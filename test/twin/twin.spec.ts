@@ -2,11 +2,14 @@
 // or stored under stock Nest must be with the module too, and its exit must not become a failure.
 import fc from 'fast-check';
 import { freePort } from '../../scripts/free-port.js';
-import { fixture } from '../support/apps';
+import { sqsServer } from '../ecosystem/sqs-server';
+import { fixture, IN_ECOSYSTEM } from '../support/apps';
 import { AS_PID_1, signalPid1 } from '../support/pid-1';
 import { stores } from '../support/stores';
+import { ECOSYSTEM_TRAITS } from './ecosystem-traits';
 import { EXCEPTIONS, SURROUNDINGS, TRAITS } from './traits';
 
+const ALL_TRAITS = { ...TRAITS, ...ECOSYSTEM_TRAITS };
 const SEEDS = (process.env.TWIN_SEEDS ?? '1-6').split(',').flatMap((range) => {
   const [first, last = first] = range.split('-').map(Number);
   return Array.from({ length: last - first + 1 }, (_, index) => first + index);
@@ -20,8 +23,12 @@ interface Plan {
 }
 
 function planOf(seed: number): Plan {
+  const some = (traits: object, minLength: number, maxLength: number) =>
+    fc.subarray(Object.keys(traits), { minLength, maxLength });
   const plan = fc.record({
-    traits: fc.subarray(Object.keys(TRAITS), { minLength: 3, maxLength: 8 }),
+    traits: IN_ECOSYSTEM
+      ? fc.tuple(some(ECOSYSTEM_TRAITS, 2, 4), some(TRAITS, 1, 4)).map((both) => both.flat())
+      : some(TRAITS, 3, 8),
     surroundings: fc.tuple(fc.nat(1), fc.nat(2), fc.nat(5)),
     workMs: fc.integer({ min: 100, max: 400 }),
   });
@@ -40,13 +47,18 @@ async function run({ traits, workMs }: Plan, stock: boolean) {
     adminPort: await freePort(),
     webhookPort: await freePort(),
   };
-  const config = { traits, workMs, stock, adapter: isFastify ? 'fastify' : 'express', ...ports };
-  const app = await fixture('twin', config, { env: scratch.env, wrapper: isPid1 ? AS_PID_1 : [] });
+  const sqs = await sqsServer();
+  const adapter = isFastify ? 'fastify' : 'express';
+  const config = { traits, workMs, stock, adapter, endpoint: sqs.url, ...ports };
+  const app = await fixture(IN_ECOSYSTEM ? 'ecosystem/twin' : 'twin', config, {
+    env: scratch.env,
+    wrapper: isPid1 ? AS_PID_1 : [],
+  });
   let onStop: () => void;
   const stopping = new Promise<void>((resolve) => (onStop = resolve));
   const observers = [];
-  for (const name of traits.filter((one) => one in TRAITS))
-    observers.push([name, await TRAITS[name]({ app, scratch, ports, stopping })]);
+  for (const name of traits.filter((one) => one in ALL_TRAITS))
+    observers.push([name, await ALL_TRAITS[name]({ app, scratch, sqs, ports, stopping })]);
 
   const signal = isClose ? 'SIGWINCH' : 'SIGTERM';
   if (isPid1) signalPid1(app, signal);

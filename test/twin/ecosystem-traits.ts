@@ -1,0 +1,39 @@
+// The traits whose packages only `npm run test:ecosystem` installs. test/fixtures/ecosystem/twin.ts has their app side.
+import { bullQueue } from '../ecosystem/bull-queue';
+import { rowsInMariaDb, rowsInMongoDb } from '../ecosystem/databases';
+import { activitiesOn } from '../ecosystem/temporal-activities';
+import { says, transactionIn, type Trait } from './traits';
+
+export const ECOSYSTEM_TRAITS: Record<string, Trait> = {
+  async 'SQS message'({ app, sqs }) {
+    sqs.add('message');
+    await app.saw('began SQS message');
+    return () => (sqs.states.get('message') === 'deleted' ? ['deleted'] : []);
+  },
+
+  async 'Temporal activity'({ app, scratch }) {
+    const schedule = await activitiesOn(scratch.name);
+    const stateOf = await schedule(app, 'activity');
+    await app.saw('began activity');
+    return async () => ((await stateOf()) === 'acknowledged' ? ['completed'] : []);
+  },
+
+  async 'graphile-worker job'({ app, scratch }) {
+    await scratch.sql("SELECT graphile_worker.add_job('work')");
+    await app.saw('began graphile job');
+    return async () =>
+      (await scratch.sql('SELECT FROM graphile_worker.jobs')).length === 0 ? ['completed'] : [];
+  },
+
+  async 'Bull job'({ app, scratch }) {
+    const job = await bullQueue(scratch.name).add({});
+    await app.saw('began Bull job');
+    return async () => ((await job.isCompleted()) ? ['completed'] : []);
+  },
+
+  'Knex transaction': transactionIn('knex'),
+  'postgres.js transaction': transactionIn('postgres'),
+  'hooks that write to MariaDB': ({ scratch }) => rowsInMariaDb(scratch.name),
+  'hooks that write to MongoDB': ({ scratch }) => rowsInMongoDb(scratch.name),
+  'metrics that a hook flushes': says('exported metric'),
+};
