@@ -33,7 +33,10 @@ const publisher = { ...subjectOf('golevelupPublisher', rabbitmq), builtIn: 'gole
 describeResource('golevelup', { ...publisher, inPlan: 'RabbitMQ default connection' });
 
 it('golevelup waits for what a hook has published, however late the broker confirms it', async () => {
-  const { app, driver, server } = await start('golevelup', publisher, {}, { holdAfter: /destroy/ });
+  const config = { options: { lingerMs: 0 } };
+  const { app, driver, server } = await start('golevelup', publisher, config, {
+    holdAfter: /destroy/,
+  });
   app.signal();
   await app.waitForOutput('waiting for');
   server.release();
