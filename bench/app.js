@@ -6,6 +6,7 @@ import { NestFactory } from '@nestjs/core';
 
 const config = JSON.parse(process.argv[2]);
 const drain = config.drain && (await import('nestjs-drain'));
+if (config.onlyImports) await import('nestjs-drain');
 const importedAt = performance.now();
 const root = {
   imports: drain ? [drain.ShutdownModule.forRoot(config.options)] : [],

@@ -17,10 +17,14 @@ const BOOT_ROUNDS = 36;
 const PLAYERS = {
   stock: {},
   control: {},
+  floor: { onlyImports: true },
   ours: { drain: true },
 };
 
-/** The players take turns to go first, so drift hits all alike. The control is stock again. */
+/**
+ * The players take turns to go first, so drift hits all alike. The control is stock again, and
+ * the floor is stock that imports the package and does not use it.
+ */
 async function bootAndExit(providers, target) {
   const players = Object.keys(PLAYERS);
   const rounds = await repeat(BOOT_ROUNDS, async (round) => {
@@ -37,7 +41,7 @@ async function bootAndExit(providers, target) {
   if (target) {
     result(
       `Boot with ${providers} providers, against stock`,
-      `${ratio('ours').toFixed(3)} (${ms(of('ours', 'bootMs'))}, stock ${ms(of('stock', 'bootMs'))}); control ${ratio('control').toFixed(3)}`,
+      `${ratio('ours').toFixed(3)} (${ms(of('ours', 'bootMs'))}, stock ${ms(of('stock', 'bootMs'))}); control ${ratio('control').toFixed(3)}; floor ${ratio('floor').toFixed(3)}`,
       `${target} or less`,
       ratio('ours') <= target,
     );
