@@ -7,6 +7,9 @@ const EXCHANGE = Symbol('nestjs-drain.exchange');
 
 export type Request = IncomingMessage & { [EXCHANGE]?: Exchange | null };
 
+/** Express gives each response a shape of its own, which a plain read would stop to learn. */
+const isClosed = (response: ServerResponse): boolean => Reflect.get(response, 'closed');
+
 /**
  * The requests in flight. The newest is recorded only when the next arrives, or when anyone looks.
  * One that has ended by then costs no hold, listener, promise or property.
@@ -57,7 +60,11 @@ export class Requests {
 
   enterRoute(exchange: Exchange, route: string, showsGuards: boolean): void {
     // What an earlier route or a close has left depends on the stage, which is about to change.
-    if (exchange === this.newest && (this.pipeline || exchange.response?.closed)) this.record();
+    if (
+      exchange === this.newest &&
+      (this.pipeline || (exchange.response && isClosed(exchange.response)))
+    )
+      this.record();
     exchange.enterRoute(route, showsGuards);
   }
 
@@ -79,7 +86,7 @@ export class Requests {
     this.newest = this.newestRequest = this.pipeline = this.reply = undefined;
     this.hasResult = false;
     const response = exchange.response as ServerResponse;
-    const { closed } = response;
+    const closed = isClosed(response);
     if (!hasResult || !closed) request[EXCHANGE] = exchange;
     if (pipeline && !hasResult) exchange.holdPipeline(pipeline, reply);
     if (closed) return exchange.onResponseClose();
