@@ -1,4 +1,5 @@
 // All that this package knows of Nest's transports and clients beyond their documented API.
+// Tested with @nestjs/microservices 10 to 12.
 import type { EventEmitter } from 'node:events';
 import type { Socket } from 'node:net';
 import type { AmqpManager, QueueOptions } from '../support/amqp.js';

@@ -1,4 +1,5 @@
 // All that this package knows of @nestjs/graphql and its drivers beyond their documented API.
+// Tested with 13.4, on Apollo Server 5.5 and Mercurius 16.10.
 import type { Context } from '../contract/built-in.js';
 import { warnMissing } from '../support/log.js';
 import { impersonate, type AnyFunction } from '../support/patches.js';

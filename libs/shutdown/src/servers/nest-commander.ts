@@ -1,3 +1,4 @@
+// Tested with nest-commander 3.21.
 import { exitCodeOf } from '../process/signals.js';
 import type { Server } from './server.js';
 

@@ -2,7 +2,7 @@
 import { Logger, SetMetadata } from '@nestjs/common';
 import { EventEmitterModule, OnEvent } from '@nestjs/event-emitter';
 import { Test } from '@nestjs/testing';
-import { SentryTraced } from '@sentry/nestjs';
+import { SentryCron, SentryTraced } from '@sentry/nestjs';
 import fc from 'fast-check';
 import { ShutdownModule, Tracked } from '../index';
 
@@ -51,7 +51,8 @@ const METHODS = {
 
 const DECORATORS = {
   metadata: () => SetMetadata('kind', 'mail'),
-  sentry: () => SentryTraced(),
+  traced: () => SentryTraced(),
+  cron: () => SentryCron('mail'),
   hiding: (seen) => (_target, _key, descriptor) => {
     const method = descriptor.value;
     descriptor.value = function (...args) {

@@ -1,12 +1,12 @@
 // All that this package knows of @nestjs/bullmq beyond its documented API.
 // Tested with 10.0 to 12.0.
+import type * as NestBullMq from '@nestjs/bullmq';
 import type { Integration, Context, Match } from '../../contract/built-in.js';
 import { warnMissing } from '../../support/log.js';
 import type { Worker } from './internals.js';
 
-export interface WorkerHost {
+export interface WorkerHost extends Pick<NestBullMq.WorkerHost, 'process'> {
   readonly worker: Worker;
-  readonly process: unknown;
 }
 
 interface Explorer {

@@ -1,4 +1,4 @@
-// Tested with ioredis 5.11, node-redis 5.12 and Keyv 5.6.
+// Tested with ioredis 5.11 and 6.2, node-redis 5.12 and Keyv 5.6.
 import type { Redis } from 'ioredis';
 import type { Use } from '../../contract/built-in.js';
 import {

@@ -1,4 +1,5 @@
 // The adapters through which Socket.io reaches other instances.
+// Tested with @socket.io/redis-adapter 8.3 and @socket.io/redis-streams-adapter 0.3.
 import type { Context } from '../../contract/built-in.js';
 import { nextTurn } from '../../support/clock.js';
 import { warnMissing } from '../../support/log.js';

@@ -1,24 +1,23 @@
+// Tested with Socket.io 4.6 and 4.8.
 import type { EventEmitter } from 'node:events';
 import type { IncomingMessage, Server } from 'node:http';
+import type * as Io from 'socket.io';
 import type { AnyFunction } from '../../support/patches.js';
 import { closeOrCut } from '../close-or-cut.js';
 import type { Core } from '../server.js';
 import type { SocketServer } from './socket-server.js';
 
-interface EngineClient extends EventEmitter {
-  readonly readyState: string;
+interface EngineClient extends EventEmitter, Pick<Io.Socket['conn'], 'readyState' | 'close'> {
   readonly transport: { name: string; socket?: EventEmitter & { terminate?(): void } };
-  close(discard?: boolean): void;
 }
 
-export interface IoServer {
+export interface IoServer extends Pick<Io.Server, 'of'> {
   /** Missing on a server that does not listen. */
   readonly engine?: {
     readonly clients: Record<string, EngineClient>;
     use(middleware: (request: IncomingMessage, response: unknown, next: AnyFunction) => void): void;
   };
   readonly httpServer?: Server;
-  of(namespace: string): { adapter: object };
 }
 
 /** A Socket.io client is one namespace of a connection. A `ws` client is the connection itself. */

@@ -1,17 +1,13 @@
-import type { EventEmitter } from 'node:events';
-import type { Duplex } from 'node:stream';
+// Tested with ws 8.
+import type * as Ws from 'ws';
 import { closeOrCut } from '../close-or-cut.js';
 import type { Core } from '../server.js';
 import type { SocketServer } from './socket-server.js';
 
-interface WebSocket extends EventEmitter {
-  close(code: number, reason: string): void;
-  terminate(): void;
-}
-
 export interface WebSocketServer {
-  readonly clients?: Set<WebSocket>;
-  handleUpgrade(request: unknown, socket: Duplex): void;
+  /** Missing if `clientTracking` is off. */
+  readonly clients?: Ws.WebSocketServer['clients'];
+  readonly handleUpgrade: Ws.WebSocketServer['handleUpgrade'];
 }
 
 const GOING_AWAY = 1001;
@@ -27,7 +23,7 @@ export function wsServer(server: WebSocketServer, { patches, wait }: Core): Sock
     },
     connections: () => [...(server.clients ?? [])],
     async drop(connection) {
-      const client = connection as WebSocket;
+      const client = connection as Ws.WebSocket;
       if (!server.clients?.has(client)) return;
       await closeOrCut(
         wait,

@@ -1,4 +1,5 @@
 // All that this package knows of Fastify beyond its documented API.
+// Tested with 4.18 to 5.
 import type { Server } from 'node:http';
 import type { Http2ServerRequest } from 'node:http2';
 import { warnMissing } from '../../support/log.js';

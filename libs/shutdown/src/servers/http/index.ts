@@ -1,3 +1,4 @@
+// Tested with Express 4 and 5, and Fastify 4.18 to 5.
 import type { Server as HttpServer } from 'node:http';
 import { giveUpAfter } from '../../engine/budget.js';
 import { FLUSH_MS, GOODBYE_MS } from '../../engine/limits.js';

@@ -1,3 +1,4 @@
+// Tested with @grpc/grpc-js 1.14.
 import type { EventEmitter } from 'node:events';
 import { FLUSH_MS, GOODBYE_MS } from '../../engine/limits.js';
 import type { Hold, Unit } from '../../engine/work.js';

@@ -1,3 +1,4 @@
+// Tested with kafkajs 2.2.
 import { FLUSH_MS } from '../../engine/limits.js';
 import type { KafkaCommit, KafkaMessage, KafkaTransport } from '../../nest/transports.js';
 import type { MakePolicy } from './transport.js';
