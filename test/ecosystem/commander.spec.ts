@@ -26,7 +26,9 @@ describe('a nest-commander command', () => {
   });
 
   it('that overruns exits 1', async () => {
-    const exit = await (await start({ options: { graceMs: 1_000 } })).stop();
+    const exit = await (
+      await start({ options: { graceMs: 1_000, trackProviders: { afterHooks: true } } })
+    ).stop();
     expect(exit.code).toBe(1);
     expect(faults(exit)).toMatchObject([{ name: 'command', status: 'timed-out' }]);
   });
@@ -37,13 +39,16 @@ describe('a nest-commander command', () => {
     expect(said(exit)).not.toContain('imported');
   });
 
-  it('is ended at once by Ctrl+C, with its hooks, and exits 130', async () => {
-    const { code, screen } = await pressCtrlC(
-      'ecosystem/commander',
-      { options: { graceMs: 600_000 } },
-      ['@ at rows'],
-    );
-    expect(code).toBe(130);
-    expect(screen).toContain('@ destroy');
-  });
+  it.each([undefined, true])(
+    'is ended at once by Ctrl+C, with its hooks, and exits 130 (trackProviders: %s)',
+    async (trackProviders) => {
+      const { code, screen } = await pressCtrlC(
+        'ecosystem/commander',
+        { options: { graceMs: 600_000, trackProviders } },
+        ['@ at rows'],
+      );
+      expect(code).toBe(130);
+      expect(screen).toContain('@ destroy');
+    },
+  );
 });

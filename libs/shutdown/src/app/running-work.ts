@@ -30,6 +30,7 @@ export class RunningWork implements Works {
   readonly tracked: WorkGroup;
   /** The provider calls that are awaited only by default. */
   readonly calls: WorkGroup;
+  earlyCalls?: WorkGroup;
   readonly outgoing: WorkGroup;
   /** Each counts work that has no hold until the shutdown begins. */
   readonly unheld: (() => number)[] = [];
@@ -77,6 +78,12 @@ export class RunningWork implements Works {
     // Every request and job may listen to it.
     setMaxListeners(0, group.signal);
     if (this.ledger.groups[0]?.isPastDeadline) group.giveUp();
+    return group;
+  }
+
+  addEarlyCalls(): WorkGroup {
+    const group = (this.earlyCalls = this.addGroup({ mayDie: true, mayRecur: true }));
+    this.awaitIn('work', group, { name: 'provider methods' });
     return group;
   }
 

@@ -77,8 +77,7 @@ export class SetUp {
     const { settings, work, patches } = this.host;
     if (!settings.trackProviders) return;
     const { afterHooks } = settings.trackProviders;
-    const group = afterHooks ? work.calls : work.addGroup({ mayDie: true, mayRecur: true });
-    if (!afterHooks) work.awaitIn('work', group, { name: 'provider methods' });
+    const group = afterHooks ? work.calls : work.addEarlyCalls();
     const calls = (this.providerCalls = new ProviderCalls(
       new Calls(this.host, group, { skipsListeners: afterHooks }),
       settings.trackProviders,

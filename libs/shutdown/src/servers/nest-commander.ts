@@ -48,6 +48,8 @@ export const nestCommander: Server = {
                 if (ending !== 'close' && !hasStarted)
                   throw new Error('The shutdown came before it could start');
                 if (!isInterrupted) return settled();
+                // The command is a provider's call too.
+                core.work.earlyCalls?.cut();
                 process.exitCode = exitCodeOf('SIGINT');
                 throw new Error('It was interrupted by Ctrl+C');
               },

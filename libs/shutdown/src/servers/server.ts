@@ -60,6 +60,8 @@ export interface WorkWait extends Pick<Task, 'name' | 'quiet' | 'timeoutMs'> {
 export interface Works {
   /** For work that belongs to no source. */
   readonly tracked: WorkGroup;
+  /** The provider calls, if `trackProviders` has them awaited before the hooks. */
+  readonly earlyCalls?: WorkGroup;
   /** How long this shutdown waits for what may be endless. */
   readonly lingerMs: number;
   addGroup(traits?: Traits): WorkGroup;
