@@ -10,7 +10,7 @@ import {
 } from './support/apps';
 import { call, sink } from './support/http';
 import { AS_PID_1, signalPid1 } from './support/pid-1';
-import { pressCtrlC } from './support/terminal';
+import { closeTerminal, pressCtrlC } from './support/terminal';
 
 const HELD = { adapter: 'express', hold: 'Jobs', options: { lateRequests: '503' } };
 const ONCE = ['Deep.destroy', 'Deep.before', 'Deep.shutdown', 'last'];
@@ -68,6 +68,13 @@ describe('signals', () => {
       code: 130,
       unseen: [],
     });
+  });
+
+  it.each([
+    ['0 after a clean drain', {}, 0],
+    ['1 after a fault', { hold: 'Jobs', options: { graceMs: 500 } }, 1],
+  ])('an app whose terminal has closed exits %s', async (_, config, code) => {
+    expect(await closeTerminal('hooks', config)).toBe(code);
   });
 
   it('exits 0 as PID 1', async () => {

@@ -24,7 +24,7 @@ import { Outgoing } from '../process/outgoing.js';
 import { Ports } from '../process/ports.js';
 import { ProcessMember } from '../process/process-member.js';
 import { withdrawReport } from '../process/report-file.js';
-import { isCtrlC } from '../process/signals.js';
+import { isCtrlC } from '../process/terminal.js';
 import { WatchMode } from '../process/watch-mode.js';
 import type { Core, ServerHooks } from '../servers/server.js';
 import { log } from '../support/log.js';

@@ -7,6 +7,7 @@ import { WeakList } from '../support/garbage.js';
 import { log } from '../support/log.js';
 import { liveOn, stillOpen } from './event-loop.js';
 import { otherListeners } from './other-listeners.js';
+import { dropClosedTerminal } from './terminal.js';
 
 /** The shutdown of one app. Its times are on the system clock. */
 export interface Run {
@@ -90,6 +91,7 @@ class Ending {
       return;
     }
     const first = (this.cause = { ...cause });
+    process.prependListener('exit', dropClosedTerminal);
     // Set before any app hears of it, since an app asks whether the process is ending.
     this.done = Promise.resolve().then(() => this.conclude(first));
     for (const member of this.members.values()) this.drain(member, first);
@@ -134,6 +136,7 @@ class Ending {
     const { hasFailed } = this;
     [...this.drains.keys()].forEach((member) => member.release());
     if (cause.exits) process.exit(codeOf(hasFailed));
+    process.removeListener('exit', dropClosedTerminal);
     this.drains.clear();
     this.cause = this.done = undefined;
   }

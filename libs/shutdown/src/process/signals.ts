@@ -1,6 +1,5 @@
 import cluster from 'node:cluster';
 import { constants } from 'node:os';
-import { isatty } from 'node:tty';
 import { GOODBYE_MS } from '../engine/limits.js';
 import { log } from '../support/log.js';
 import { Patches } from '../support/patches.js';
@@ -8,6 +7,7 @@ import { nextTurn, systemClock as clock } from '../support/clock.js';
 import { ending } from './ending.js';
 import { browserListener, exitingListener } from './hazards.js';
 import { otherListeners } from './other-listeners.js';
+import { isCtrlC } from './terminal.js';
 
 /** After any other signal, Nest's own ending follows the drain. */
 const EXIT_SIGNALS: readonly string[] = ['SIGTERM', 'SIGINT', 'SIGHUP'];
@@ -31,10 +31,6 @@ export function dieOnSignalsUntilInit(): void {
 /** What a shell reports for a process that died of the signal. */
 export function exitCodeOf(signal: string): number {
   return 128 + constants.signals[signal as NodeJS.Signals];
-}
-
-export function isCtrlC(signal: string): boolean {
-  return signal === 'SIGINT' && [0, 1, 2].some(isatty);
 }
 
 /**
