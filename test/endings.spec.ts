@@ -77,6 +77,12 @@ describe('signals', () => {
     expect(await closeTerminal('hooks', config)).toBe(code);
   });
 
+  it('an app whose terminal has closed exits although pino has lines left to write', async () => {
+    const code = await closeTerminal('process', { scenario: 'logs', logger: 'pino' });
+    // A failed write is a fault, but its error may come after the last step.
+    expect([0, 1]).toContain(code);
+  });
+
   it('exits 0 as PID 1', async () => {
     const app = await fixture('process', { options: { lingerMs: 100 } }, { wrapper: AS_PID_1 });
     signalPid1(app);

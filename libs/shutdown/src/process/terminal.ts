@@ -1,4 +1,5 @@
-import { closeSync } from 'node:fs';
+import { closeSync, openSync } from 'node:fs';
+import { devNull } from 'node:os';
 import { isatty } from 'node:tty';
 
 /** Read at the start, since a terminal that has closed no longer says that it is one. */
@@ -9,14 +10,17 @@ export function isCtrlC(signal: string): boolean {
 }
 
 /**
- * For the `exit` event. Node 20 resets its terminal as it exits, and aborts or spins for ever if
- * that has closed (nodejs/node#51519). It skips a descriptor that is closed. Stock Nest dies of
- * its signal, and never gets there.
+ * For the `exit` event: puts the null device in the place of a terminal that has closed. Node 20
+ * would abort or spin as it resets that terminal (nodejs/node#51519), and pino would retry its
+ * last write for ever. Stock Nest dies of its signal, and gets to neither. Any earlier, a file
+ * that the app is opening could take the descriptor.
  */
 export function dropClosedTerminal(): void {
-  for (const descriptor of terminals) {
+  for (const descriptor of terminals.filter((terminal) => !isatty(terminal))) {
     try {
-      if (!isatty(descriptor)) closeSync(descriptor);
+      closeSync(descriptor);
+      // It gets the lowest free descriptor.
+      openSync(devNull, 'r+');
     } catch {
       // The app has closed it.
     }
