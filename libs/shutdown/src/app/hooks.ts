@@ -160,9 +160,9 @@ export class NestHooks {
       const once = this.once(provider, hook);
       if (!once) continue;
       hooks[hook] = once;
-      if (this.patches.set(target, hook, once)) continue;
+      if (this.patches.replace(target, hook, once)) continue;
       target = this.app.container.standInFor(provider.instance, this.patches);
-      this.patches.set(target, hook, once);
+      this.patches.replace(target, hook, once);
     }
     if (provider.isLazy) this.lazy.unshift(hooks);
   }

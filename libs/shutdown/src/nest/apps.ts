@@ -50,7 +50,7 @@ export function watchApps(container: object, onApp: (app: NestApp) => void): () 
 function announceOnCall(method: string): void {
   const { prototype } = NestApplicationContext;
   const original = Reflect.get(prototype, method) as AnyFunction;
-  patches.set(prototype, method, function (this: NestApp, ...args: unknown[]): unknown {
+  patches.replace(prototype, method, function (this: NestApp, ...args: unknown[]): unknown {
     const onApp = watchers.get(this.container);
     if (onApp && !(ANNOUNCED in this)) {
       Object.defineProperty(this, ANNOUNCED, {});
@@ -117,11 +117,11 @@ export function takeOverShutdown(
   let isClosed = false;
   const skip = (): Promise<void> => Promise.resolve();
 
-  patches.set(app, 'callDestroyHook', () => drain().then(() => (isClosed = true)));
+  patches.replace(app, 'callDestroyHook', () => drain().then(() => (isClosed = true)));
   for (const part of ['callBeforeShutdownHook', 'dispose', 'callShutdownHook']) {
-    patches.set(app, part, skip);
+    patches.replace(app, part, skip);
   }
-  patches.set(app, 'close', (signal?: string) => {
+  patches.replace(app, 'close', (signal?: string) => {
     // Closing one microservice of a hybrid app closes its transport alone, as that app's dispose does.
     if (isConnectedToRunningApp()) app.isTerminated = true;
     if (app.isTerminated) return close();
@@ -130,7 +130,7 @@ export function takeOverShutdown(
     return Promise.race([NestApplicationContext.prototype.close.call(app, signal), processLivesOn]);
   });
   if (listen) {
-    patches.set(app, 'listen', (...args: unknown[]) => {
+    patches.replace(app, 'listen', (...args: unknown[]) => {
       if (isClosed) patches.restore();
       return listen(...args);
     });

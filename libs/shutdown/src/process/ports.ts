@@ -85,10 +85,10 @@ export class Ports {
     if (!server.listening) return;
     // A hook that deregisters may ask for its address.
     const address = server.address();
-    this.patches.set(server, 'address', () => address);
+    this.patches.replace(server, 'address', () => address);
     // Not an HTTP server's own close(), which resets a client that is just reusing its connection.
     Server.prototype.close.call(server);
     // With `retryAttempts`, Nest's TCP transport would take the port back.
-    this.patches.set(server, 'listen', () => server);
+    this.patches.replace(server, 'listen', () => server);
   }
 }

@@ -29,9 +29,13 @@ export function wrapRequestHooks(
   wrap: (hook: unknown) => unknown,
 ): void {
   const { addHook } = fastify as { addHook: (name: string, hook: unknown) => unknown };
-  patches.set(fastify, 'addHook', function (this: object, name: string, hook: unknown): unknown {
-    return addHook.call(this, name, REQUEST_HOOK.test(name) ? wrap(hook) : hook);
-  });
+  patches.replace(
+    fastify,
+    'addHook',
+    function (this: object, name: string, hook: unknown): unknown {
+      return addHook.call(this, name, REQUEST_HOOK.test(name) ? wrap(hook) : hook);
+    },
+  );
 }
 
 /** As that of `@fastify/websocket` does. Its clients may have work running, so it waits for Nest's dispose. */
@@ -61,9 +65,13 @@ export class CloseHooks {
       const isTaken = name === 'preClose' && typeof hook === 'function' && !closesSockets(hook);
       return isTaken ? take(scope, hook as AnyFunction) : hook;
     };
-    patches.set(fastify, 'addHook', function (this: object, name: string, hook: unknown): unknown {
-      return addHook.call(this, name, change(this, name, hook)) as unknown;
-    });
+    patches.replace(
+      fastify,
+      'addHook',
+      function (this: object, name: string, hook: unknown): unknown {
+        return addHook.call(this, name, change(this, name, hook)) as unknown;
+      },
+    );
   }
 
   async runPreClose(): Promise<void> {

@@ -21,7 +21,7 @@ function redis(clients: RedisClient[], patches: Patches): Connection {
     close(byNest) {
       const quitting = clients.map((client) => {
         const closed = quitRedis(client);
-        patches.set(client, 'quit', () => closed);
+        patches.replace(client, 'quit', () => closed);
         return closed;
       });
       return Promise.all([byNest(), ...quitting]);
@@ -53,8 +53,10 @@ function amqp(channel: ManagedChannel, manager: AmqpManager, patches: Patches): 
       let closed: Promise<unknown> | undefined;
       // A channel that is closed already, or has lost its connection, rejects.
       const first = (): Promise<unknown> => (channelClosed ??= closeChannel().catch(ignore));
-      patches.set(channel, 'close', first);
-      patches.set(manager, 'close', () => (closed ??= first().then(closeManager)).catch(ignore));
+      patches.replace(channel, 'close', first);
+      patches.replace(manager, 'close', () =>
+        (closed ??= first().then(closeManager)).catch(ignore),
+      );
       await byNest();
       await closed;
     },

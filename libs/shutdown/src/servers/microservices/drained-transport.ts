@@ -190,7 +190,7 @@ export class DrainedTransport {
     let closing: Promise<unknown> | undefined;
     const byNest = (): Promise<unknown> => (closing ??= new Promise((resolve) => resolve(close())));
     // Nest's dispose would close it a second time.
-    core.patches.set(transport, 'close', () => undefined);
+    core.patches.replace(transport, 'close', () => undefined);
     timeUp.addEventListener('abort', () => (this.work.isOpen = false));
     // Its own close may wait for its handlers.
     if (!this.makePolicy) return void (await byNest().finally(() => this.markClosed()));
