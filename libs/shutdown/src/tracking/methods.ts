@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import { LIFECYCLE_HOOKS } from '../nest/lifecycle.js';
 import { marksOf } from '../options/drain-marks.js';
 import { prototypesOf } from '../support/objects.js';
@@ -10,7 +11,7 @@ const LEFT_OUT = new Set(['constructor', ...LIFECYCLE_HOOKS]);
  * prototype looks replaced too, and differs in being enumerable.
  */
 function mayBeAsync(key: string, { value, enumerable }: PropertyDescriptor): boolean {
-  if (typeof value !== 'function') return false;
+  if (typeof value !== 'function' || types.isGeneratorFunction(value)) return false;
   const method = value as () => unknown;
   if (Reflect.get(method, Symbol.toStringTag) === 'AsyncFunction') return true;
   return !enumerable && (Object.hasOwn(method, 'prototype') || method.name !== key);

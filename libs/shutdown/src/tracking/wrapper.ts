@@ -15,7 +15,9 @@ export type Observer = (
 const IS_OURS = Symbol('nestjs-drain.wrapper');
 const GIVES_FRESH = Symbol('nestjs-drain.gives-fresh');
 
+/** Node calls an async generator an `async` function too, although it returns no promise. */
 function givesFresh(method: AnyFunction): boolean {
+  if (types.isGeneratorFunction(method)) return false;
   return types.isAsyncFunction(method) || (types.isProxy(method) && GIVES_FRESH in method);
 }
 
