@@ -33,6 +33,16 @@ describe('the exit', () => {
     expectOrder(exit, ['past debounce', 'last spans']);
   });
 
+  it('comes as PID 1 although a loop keeps a pool busy, which is named and never refused', async () => {
+    const options = { ...FOR_GOOD, lingerMs: 200 };
+    const app = await start('queriesForGood', { options }, AS_PID_1);
+    signalPid1(app);
+    const exit = await app.waitForExit();
+    expectClean(exit);
+    expect(exit.report.unfinished.items).toEqual(['a use of pg pool']);
+    expect(said(exit)).not.toContain('refused');
+  });
+
   it.each([
     ['as PID 1, with a warning after lingerMs', AS_PID_1, { lingerMs: 100 }, 'WARN'],
     ['elsewhere, at once and with no warning', [], FOR_GOOD, 'LOG'],

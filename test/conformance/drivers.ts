@@ -35,13 +35,15 @@ export const bullmqJobs: (queueOf) => SourceDriver['send'] = (queueOf) => async 
     ({ completed: 'acknowledged', waiting: 'returned', delayed: 'returned' })[await job.getState()];
 };
 
+const UNREFS = ['pg', 'prisma', 'ioredis', 'node-redis'];
+
 /** A store of the app's own, as a subject. */
 export const store = (
   builtIn: string,
   server: Pick<ResourceSubject, 'setUp' | 'goodbye'>,
   ownCall: ResourceSubject['ownCall'],
   inPlan = `${builtIn} `,
-) => ({ builtIn, inPlan, ownCall, ...server });
+) => ({ builtIn, inPlan, ownCall, unrefs: UNREFS.includes(inPlan.trim()), ...server });
 
 export const inPostgres: Pick<ResourceSubject, 'setUp' | 'goodbye'> = {
   goodbye: /^X\0\0\0.$/s,

@@ -10,6 +10,8 @@ export type ResourceSubject = Subject<{ stored(): Promise<string[]> }> & {
   ownCall?: [method: string, ...args: unknown[]];
   /** Whether its close sends what nobody has awaited. The last write is then such a one. */
   flushes?: boolean;
+  /** Whether it lets the process end while it is open and idle. */
+  unrefs?: boolean;
 };
 
 const ROWS = ['before', 'boot', 'destroy', 'late', 'shutdown'];
@@ -55,6 +57,7 @@ export function describeResource(name: string, subject: ResourceSubject) {
       ).toContain('closed');
     });
 
+    if (subject.ownCall ?? subject.unrefs) itStaysUsable(name, subject);
     if (subject.ownCall) return itIsWatched(name, subject);
 
     // One that flushes connects again after a close, so its control is beside its own specs.
@@ -66,6 +69,28 @@ export function describeResource(name: string, subject: ResourceSubject) {
       });
 
     itOutlivesItsServer(name, { ...subject, hasServer: true });
+  });
+}
+
+function itStaysUsable(name: string, { unrefs, ...subject }: ResourceSubject) {
+  const title = unrefs ? ', and holds it only while in use' : '';
+  it(`that nobody closes stays usable while the process lives on${title}`, async () => {
+    const options = { ...FOR_GOOD, lingerMs: FOR_GOOD.graceMs };
+    const { app, driver } = await start(name, subject, {
+      adapter: 'express',
+      unclosed: true,
+      livesOn: true,
+      options,
+    });
+    app.signal();
+    await app.saw('living on');
+    app.open('last writes');
+    await app.saw('wrote outlived');
+    expect(await driver.stored()).toEqual(expect.arrayContaining(['lived', 'outlived']));
+    if (!unrefs) return;
+    const exit = await app.waitForExit();
+    expectClean(exit);
+    expectOrder(exit, ['wrote outlived', 'beforeExit']);
   });
 }
 

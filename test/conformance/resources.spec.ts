@@ -5,6 +5,7 @@ describeResource('typeorm', {
   builtIn: 'typeorm',
   inPlan: 'TypeORM data source default',
   ownCall: ['destroy'],
+  unrefs: true,
   ...inPostgres,
 });
 
@@ -15,6 +16,7 @@ describeResource('BullMQ queue', bullmqQueue);
 describeResource('socket.io Redis adapter', {
   builtIn: 'socket.io',
   inPlan: 'Socket.io pub/sub',
+  unrefs: true,
   goodbye: inRedis.goodbye,
   setUp: async (tools) => ({ ...(await inRedis.setUp(tools)), config: { adapter: 'express' } }),
 });

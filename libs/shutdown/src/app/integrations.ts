@@ -74,9 +74,13 @@ export class Integrations {
     guard(() => integration.setup(context));
   }
 
-  /** The drains for what nobody has closed. */
-  lastCloses(mustStayOpen: boolean): Task[] {
-    return this.resources.flatMap((resource) => resource.lastClose(mustStayOpen) ?? []);
+  /** The waits for the users of what nobody has closed. */
+  lastWaits(): Task[] {
+    return this.resources.flatMap((resource) => resource.lastWait() ?? []);
+  }
+
+  unrefIdleResources(): void {
+    this.resources.forEach((resource) => resource.unrefIdle());
   }
 
   endSetUp(providers: readonly Provider[]): void {

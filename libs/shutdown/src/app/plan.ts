@@ -67,7 +67,7 @@ export const CLOSING = {
   /** Of each sink that has heard of a fault since its first. */
   secondFlushes: GOODBYE_MS,
   onReport: FLUSH_MS,
-  /** Only if the process is ending, since tests share pools between apps. */
+  /** If the process is ending, the last users of the stores that nobody has closed. Those stay open. */
   unclosedStores: Infinity,
 };
 

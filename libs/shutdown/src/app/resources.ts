@@ -10,7 +10,7 @@ import type { Coordinator } from './coordinator.js';
 const CLOSE_CAPS = { connections: GOODBYE_MS, database: FLUSH_MS };
 const namesOf = (uses: Iterable<Use>): string[] => Array.from(uses, ({ name }) => name);
 
-/** One resource through a shutdown. It is closed once: by the app, at its phase, or at the very end. */
+/** One resource through a shutdown. It is closed once, by the app or at its phase, or else stays open until the exit. */
 export class ManagedResource {
   private state: 'open' | 'asked' | 'closed' = 'open';
   /** Makes the first call of a hook that was put off. */
@@ -31,7 +31,7 @@ export class ManagedResource {
       if (SHUTDOWN_HOOKS.includes(method)) this.claimHook(target, method);
       else this.putOff(target as Record<string, AnyFunction>, method);
     }
-    const isDue = (): boolean => !resource.onlyIfAsked || this.state === 'asked';
+    const isDue = (): boolean => !this.isLeftToApp || this.state === 'asked';
     // Until the hooks are over, one of them may yet ask for the close.
     const mayBeDue = (): boolean =>
       isDue() || (host.hooks.exist && host.state.shutdown !== 'closing');
@@ -39,16 +39,31 @@ export class ManagedResource {
       ...this.task(),
       quiet,
       needsMs: () => (mayBeDue() ? Math.min(this.capMs, FLUSH_MS) : 0),
-      run: (time) => (isDue() ? this.drain(time, () => this.close()) : this.awaitUsers(time)),
+      run: (time) => (isDue() ? this.drain(time) : this.awaitUsers(time)),
     });
   }
 
-  /** The task for a resource that nobody has closed. While work that was cut still runs, it `mustStayOpen`. */
-  lastClose(mustStayOpen: boolean): Task | undefined {
-    const { resource } = this;
-    if (!resource.onlyIfAsked || this.state !== 'open') return undefined;
-    const letGo = (): unknown => (resource.letGo ?? resource.close)?.call(resource);
-    return { ...this.task(), run: (time) => this.drain(time, () => mustStayOpen || letGo()) };
+  /** The task that waits for the last users of a resource that nobody has closed. It stays open. */
+  lastWait(): Task | undefined {
+    if (!this.staysOpen) return undefined;
+    const run = async ({ budgetMs }: Time): Promise<void> => {
+      const lost = await this.untilIdle(budgetMs);
+      if (lost.length > 0) throw new Overrun(lost);
+    };
+    return { ...this.task(), run };
+  }
+
+  unrefIdle(): void {
+    if (this.staysOpen) this.guard(() => this.resource.unrefIdle?.());
+  }
+
+  private get isLeftToApp(): boolean {
+    const { onlyIfAsked = false } = this.resource;
+    return onlyIfAsked === 'if the process lives on' ? this.host.process.willLiveOn : onlyIfAsked;
+  }
+
+  private get staysOpen(): boolean {
+    return this.isLeftToApp && this.state === 'open';
   }
 
   private get capMs(): number {
@@ -213,7 +228,7 @@ export class ManagedResource {
   }
 
   /** The wait for its users, the close, and the cut if need be. */
-  private async drain({ signal, budgetMs }: Time, close: () => unknown): Promise<void> {
+  private async drain({ signal, budgetMs }: Time): Promise<void> {
     const { resource, host } = this;
     const cut = (): void => this.guard(() => resource.cut?.());
     signal.addEventListener('abort', cut);
@@ -221,8 +236,8 @@ export class ManagedResource {
     if (lost.length > 0) cut();
     // Only a store that shows its work can be known to lose nothing.
     const isSafe = resource.uses !== undefined;
-    const closing = new Promise((resolve) => resolve(close())).catch((error: unknown) => {
-      if (!resource.onlyIfAsked) throw error;
+    const closing = new Promise((resolve) => resolve(this.close())).catch((error: unknown) => {
+      if (resource.onlyIfAsked !== true) throw error;
       log.warn(`${resource.name} did not close politely: ${describeError(error).message}`);
     });
     const ms = isSafe ? Math.min(GOODBYE_MS, budgetMs) / 2 : this.capMs;

@@ -16,8 +16,6 @@ export class ShutdownRun implements Run {
   readonly startedAt: number;
   readonly graceEndsAt: number;
   readonly killAt: number;
-  /** Set once stores are closed under code that never asked for it. Its errors are then our doing. */
-  expectsErrors = false;
   private cancelProgress?: () => void;
   private progress: 'steps' | 'closing' | 'reported' | 'summarized' = 'steps';
   private durationMs = 0;
@@ -71,7 +69,10 @@ export class ShutdownRun implements Run {
     if (this.progress === 'summarized') return;
     this.progress = 'summarized';
     this.stillOpen = stillOpen;
-    const report = stillOpen ? this.write() : this.report();
+    // The app's code may have run on since the report was written.
+    const isExit = this.app.state.ending !== 'close';
+    if (isExit) this.unfinished = this.app.work.unfinished();
+    const report = isExit ? this.write() : this.report();
     const { level, text } = describeEnd(report, this.delayMs, hasWaitRunOut);
     log[level](text);
   }
@@ -90,6 +91,14 @@ export class ShutdownRun implements Run {
     this.app.results.record({ report: { ...report, pending } });
     this.end();
     this.progress = 'summarized';
+  }
+
+  unrefIdleStores(): void {
+    this.app.integrations.unrefIdleResources();
+  }
+
+  awaitLastWork(): Promise<unknown> {
+    return this.runAll(this.app.integrations.lastWaits(), Infinity);
   }
 
   flushLogs(isLast: boolean): Promise<unknown> {
@@ -139,18 +148,13 @@ export class ShutdownRun implements Run {
   }
 
   private closing(): Record<keyof typeof CLOSING, () => Task[]> {
-    const { sinks, settings, integrations, state, work } = this.app;
+    const { sinks, settings, integrations, state } = this.app;
     const { onReport } = settings;
     return {
       spans: () => sinks.ofReport(),
       secondFlushes: () => sinks.again(),
       onReport: () => (onReport ? [{ name: 'onReport', run: () => onReport(this.report()) }] : []),
-      unclosedStores: () => {
-        const unclosed =
-          state.ending === 'close' ? [] : integrations.lastCloses(work.cut.length > 0);
-        this.expectsErrors = unclosed.length > 0;
-        return unclosed;
-      },
+      unclosedStores: () => (state.ending === 'close' ? [] : integrations.lastWaits()),
     };
   }
 

@@ -127,10 +127,14 @@ export interface Resource extends Public.Resource, Closable {
   /**
    * For what is the app's to close. At `phase` it closes only if a hook has asked, by that hook's own
    * call unless it has a `close`. If it is idle by then, a close that fails or hangs is no fault.
+   * A client that a library was given may be shared with the app, which can use it until the exit.
    */
-  readonly onlyIfAsked?: boolean;
-  /** For one that nobody has closed, when the process is ending: makes it let go of the process. Default: `close`. */
-  letGo?(): unknown;
+  readonly onlyIfAsked?: boolean | 'if the process lives on';
+  /**
+   * For one that nobody has closed. It is called again and again while the process waits for its
+   * event loop to empty. It keeps idle connections from holding the process, and leaves them usable.
+   */
+  unrefIdle?(): void;
 }
 
 export interface Sink extends Omit<Public.Sink, 'flush'> {

@@ -1,10 +1,12 @@
 // Tested with @nest-lab/throttler-storage-redis 1.2.
 import type { ThrottlerStorageRedisService } from '@nest-lab/throttler-storage-redis';
 import type { Integration } from '../contract/built-in.js';
-import { closingRedis, type RedisClient } from '../support/redis-client.js';
+import { closingRedis, unrefIdleRedis, type RedisClient } from '../support/redis-client.js';
 
 interface Storage extends Pick<ThrottlerStorageRedisService, 'increment' | 'getScriptSrc'> {
   readonly redis: RedisClient;
+  /** Set if it has made the client itself. */
+  readonly disconnectRequired?: boolean;
 }
 
 /**
@@ -19,7 +21,9 @@ export const throttler: Integration = {
         name: 'throttler storage',
         phase: 'connections',
         owns: [[storage, 'redis']],
-        replaces: [[storage, 'onModuleDestroy']],
+        replaces: storage.disconnectRequired ? [[storage, 'onModuleDestroy']] : [],
+        onlyIfAsked: 'if the process lives on',
+        unrefIdle: () => unrefIdleRedis(storage.redis),
         ...closingRedis(() => [storage.redis]),
       }),
     );

@@ -17,10 +17,13 @@ export interface Run {
   readonly killAt: number;
   /** How long the process may live on after the last step. Missing if it may not. */
   readonly lingerMs: number | undefined;
-  readonly expectsErrors: boolean;
+  /** Keeps the stores that nobody has closed from holding the process while they are idle. */
+  unrefIdleStores(): void;
+  /** Waits for what the app has begun while the process lived on, and is still running. */
+  awaitLastWork(): Promise<unknown>;
   /** The process is going down, perhaps with the drain unfinished. Synchronous. */
   abandon(cause: string): void;
-  /** Logs the summary, once. Synchronous. */
+  /** Makes the report final, and logs the summary, once. Synchronous. */
   summarize(open: ShutdownReport['stillOpen'], hasWaitRunOut: boolean): void;
   /** Writes the report again. */
   write(): unknown;
@@ -75,6 +78,13 @@ class Ending {
     return this.cause?.failed === true || this.runs.some(({ isOk }) => !isOk);
   }
 
+  /** Stock Nest raises its signal again, which ends neither PID 1 nor a process that has another listener for it. */
+  get outlivesSignal(): boolean {
+    const { exits, signal } = this.cause ?? {};
+    if (!exits) return false;
+    return process.pid === 1 || (signal !== undefined && otherListeners.of(signal).length > 0);
+  }
+
   join(member: Member): void {
     this.members.add(member);
     if (this.cause) this.drain(member, this.cause);
@@ -115,8 +125,7 @@ class Ending {
     for (const { finished } of this.drains.values()) await finished;
     const { runs } = this;
     const each = (act: (run: Run) => unknown): Promise<unknown> => Promise.all(runs.map(act));
-    const wereOk = runs.map(({ isOk }) => isOk);
-    const lingerMs = this.lingerMs(cause);
+    const lingerMs = this.lingerMs();
     const livesOn = cause.exits && (lingerMs !== undefined || otherListeners.running.size > 0);
 
     // The logs go first, since a job that has gone back runs twice until the exit.
@@ -126,6 +135,7 @@ class Ending {
     const open = stillOpen();
     this.setWatchdog();
     runs.forEach((run) => run.summarize(open, hasRunOut));
+    const wereOk = runs.map(({ isOk }) => isOk);
     log.flush();
     await each((run) => run.flushLogs(true));
     await flushOutput(this.killAt - clock.now());
@@ -141,13 +151,10 @@ class Ending {
     this.cause = this.done = undefined;
   }
 
-  /** Stock Nest raises its signal again, which ends neither PID 1 nor a process that has another listener for it. */
-  private lingerMs({ signal }: Cause): number | undefined {
+  private lingerMs(): number | undefined {
     const times = this.runs.flatMap(({ lingerMs }) => lingerMs ?? []);
     if (times.length === 0 || times.length < this.runs.length) return undefined;
-    const survives =
-      process.pid === 1 || (signal !== undefined && otherListeners.of(signal).length > 0);
-    return survives ? Math.max(...times) : undefined;
+    return this.outlivesSignal ? Math.max(...times) : undefined;
   }
 
   /** Resolves to whether the wait for an empty event loop ran out. The app may call `process.exit()` meanwhile. */
@@ -157,17 +164,17 @@ class Ending {
     const onExit = (): void => {
       const open = stillOpen();
       this.runs.forEach((run) => run.summarize(open, false));
+      process.exitCode = codeOf(this.hasFailed);
       members.forEach((member) => member.release());
     };
     this.cancelWatchdog?.();
     process.exitCode = codeOf(this.hasFailed);
     process.prependListener('exit', onExit);
     members.forEach((member) => member.liveOn());
-    const isEmpty = await liveOn(
-      clock,
-      graceEndsAt,
-      Math.min(graceEndsAt, clock.now() + (lingerMs ?? 0)),
+    const isEmpty = await liveOn(clock, { graceEndsAt, lingerMs: lingerMs ?? 0 }, () =>
+      this.runs.forEach((run) => run.unrefIdleStores()),
     );
+    if (!isEmpty) await Promise.all(this.runs.map((run) => run.awaitLastWork()));
     process.removeListener('exit', onExit);
     for (const name of isEmpty ? [] : otherListeners.running.values())
       members[0]?.fault(name, new Error('Its promise had not settled within graceMs'));

@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
 import type { Clock } from '../engine/clock.js';
 import { describePending, type ShutdownReport } from '../engine/report.js';
+import { POLL_MS } from '../engine/wait.js';
 import { otherListeners } from './other-listeners.js';
 
 /** These end within the turn. */
@@ -10,12 +11,13 @@ type Handle = Partial<Socket> & { fd?: number };
 
 /**
  * Waits, without holding the process, for the promises of other signal listeners until
- * `graceEndsAt`, and for the event loop to empty until `lingerEndsAt`. Resolves to whether it did.
+ * `graceEndsAt`, and then `lingerMs` for the event loop to empty. Resolves to whether it did.
+ * `unrefIdleStores` is called throughout that second wait, since a store may be used again.
  */
 export async function liveOn(
   clock: Clock,
-  graceEndsAt: number,
-  lingerEndsAt: number,
+  { graceEndsAt, lingerMs }: { graceEndsAt: number; lingerMs: number },
+  unrefIdleStores: () => void,
 ): Promise<boolean> {
   let rounds = 0;
   let onEmpty!: () => void;
@@ -30,7 +32,14 @@ export async function liveOn(
   };
   process.on('beforeExit', onEmpty);
   await until(graceEndsAt, Promise.allSettled(otherListeners.running.keys()));
-  const isEmpty = (await until(lingerEndsAt)) === true;
+  let cancelPoll: (() => void) | undefined;
+  const poll = (): void => {
+    unrefIdleStores();
+    cancelPoll = clock.idly(POLL_MS, poll);
+  };
+  if (lingerMs > 0) poll();
+  const isEmpty = (await until(Math.min(graceEndsAt, clock.now() + lingerMs))) === true;
+  cancelPoll?.();
   process.removeListener('beforeExit', onEmpty);
   return isEmpty;
 }

@@ -44,6 +44,11 @@ export class ProcessMember implements Member {
     return this.signals.areEnabled;
   }
 
+  /** Whether the process is to wait for its event loop to empty, once the shutdown is over. */
+  get willLiveOn(): boolean {
+    return ending.outlivesSignal;
+  }
+
   enableSignals(signals: readonly string[], addNestsListeners: () => void): void {
     otherListeners.addOwn(signals, addNestsListeners);
     this.signals.enable(signals);
@@ -102,8 +107,6 @@ export class ProcessMember implements Member {
     this.isCatching = true;
     ignoreBrokenOutput(this.app.patches);
     catchUncaught(this.app.patches, (error, event) => {
-      if (this.app.run?.expectsErrors)
-        return log.warn(`${event} after the stores closed: ${describeError(error).message}`);
       this.exit(event, true);
       this.app.fault(event, error);
       const { shutdownOnUncaught: callback } = this.app.settings;

@@ -1,5 +1,7 @@
+import type { Socket } from 'node:net';
 import type { Closable, Context } from '../contract/built-in.js';
 import { GOODBYE_MS } from './clock.js';
+import { unrefUntilUsed } from './unref.js';
 
 /** An ioredis or node-redis client, or a cluster of either. */
 export interface RedisClient {
@@ -14,9 +16,14 @@ export interface RedisClient {
   readonly offlineQueue?: CommandQueue;
   readonly commandQueue?: CommandQueue;
   readonly condition?: { subscriber: unknown } | null;
+  readonly stream?: Socket;
+  /** Private to node-redis 5: the client behind the object that the app holds, and its open commands. */
+  readonly _self?: RedisClient;
+  _getQueue?(): { isEmpty(): boolean };
 }
 
 interface CommandQueue {
+  readonly length: number;
   toArray(): { command: { name: string; args: unknown[]; promise: Promise<unknown> } }[];
 }
 
@@ -83,6 +90,17 @@ export async function endFetch(fetch: Fetch, { wait, state }: Context): Promise<
 
 export function isSubscribed(client: RedisClient): boolean {
   return Boolean(client.condition?.subscriber ?? client.isPubSubActive);
+}
+
+/** The methods through which every command of node-redis 5 passes. */
+const SENDERS = ['sendCommand', '_executeMulti', '_executePipeline'];
+
+/** A client that waits in a blocking read is not idle: an item may be on its way to it. */
+export function unrefIdleRedis(client: RedisClient): void {
+  const { _self: inner, stream, commandQueue } = client;
+  if (inner?._getQueue?.().isEmpty()) unrefUntilUsed(inner as object as Socket, SENDERS);
+  else if (stream && client.status === 'ready' && commandQueue?.length === 0)
+    unrefUntilUsed(stream);
 }
 
 export function cutRedis(

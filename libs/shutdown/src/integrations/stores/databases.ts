@@ -26,7 +26,16 @@ const prisma = store<With<'$disconnect' | '$connect' | '$transaction'>>({
     // Private. Every query goes through it.
     calls.watch(client, '_request', 'a running query');
     calls.watch(client, '$transaction', 'an open transaction');
-    return { uses: calls.list, letGo: () => client.$disconnect() };
+    // Its connections are out of reach. But it connects again on its next use, so an idle one may drop them.
+    const disconnect = client.$disconnect.bind(client);
+    let droppedAfter: number | undefined;
+    function unrefIdle(): void {
+      if (calls.list().length > 0 || droppedAfter === calls.total) return;
+      droppedAfter = calls.total;
+      // If this fails, the connections only go on holding the process.
+      disconnect().catch(() => undefined);
+    }
+    return { uses: calls.list, unrefIdle };
   },
 });
 
@@ -53,10 +62,8 @@ const knex = store<Knex>({
     const lent = new Lent(context, () => client.pool?.used.map(({ resource }) => resource) ?? []);
     client.pool?.on('acquireSuccess', (_id, connection) => lent.take(connection));
     return {
-      entry: [client, 'acquireConnection'],
       uses: lent.list,
       busy: () => waiting(client.pool?.numPendingAcquires() ?? 0),
-      letGo: () => database.destroy(),
     };
   },
 });
@@ -75,7 +82,7 @@ const mikroOrm = store<MikroOrm>({
     const calls = new RunningCalls(context);
     calls.watch(connection, 'execute', 'a running query');
     calls.watch(connection, 'transactional', 'an open transaction');
-    return { uses: calls.list, letGo: () => orm.close() };
+    return { uses: calls.list };
   },
 });
 
@@ -115,10 +122,8 @@ const sequelize = store<Sequelize>({
           get(...args).finally(lent.list),
     );
     return {
-      entry: [database, 'query'],
       uses: lent.list,
       busy: () => calls.list().map(({ name }) => name),
-      letGo: () => database.close(),
     };
   },
 });
@@ -136,11 +141,7 @@ const kysely = store<
     const calls = new RunningCalls(context);
     const executor = database.getExecutor();
     calls.watch(executor, 'provideConnection', 'a connection in use');
-    return {
-      entry: [executor, 'provideConnection'],
-      uses: calls.list,
-      letGo: () => database.destroy(),
-    };
+    return { uses: calls.list };
   },
 });
 
@@ -168,7 +169,6 @@ interface MysqlPool extends EventEmitter {
   readonly _allConnections: { toArray(): object[] };
   readonly _freeConnections: { toArray(): object[] };
   readonly _connectionQueue: { length: number };
-  end(done: () => void): void;
 }
 
 /** Or the one with promises, which has the former as its `pool`. */
@@ -189,10 +189,8 @@ const mysql2 = store<
     context.listen(pool, 'acquire', lent.take);
     return {
       owns: [[given, 'pool']],
-      entry: [pool, 'getConnection'],
       uses: lent.list,
       busy: () => waiting(pool._connectionQueue.length),
-      letGo: () => new Promise<void>((resolve) => pool.end(resolve)),
     };
   },
 });
@@ -231,7 +229,6 @@ const mongoose = store<MongooseConnection>({
     return {
       uses: () => lent.values(),
       busy: () => waiting(queued),
-      letGo: () => connection.close(),
     };
   },
 });

@@ -1,8 +1,10 @@
 // Tested with pg 8.23 and postgres.js 3.4.
 import type { EventEmitter } from 'node:events';
+import type { Socket } from 'node:net';
 import type * as Pg from 'pg';
 import type { Context, Use } from '../../contract/built-in.js';
 import type { AnyFunction } from '../../support/patches.js';
+import { unrefUntilUsed } from '../../support/unref.js';
 import { store } from './store.js';
 import { Lent, RunningCalls, waiting } from './uses.js';
 
@@ -10,24 +12,21 @@ interface Client
   extends EventEmitter, Pick<Pg.Client, 'end' | 'escapeIdentifier' | 'setTypeParser'> {
   readonly readyForQuery?: boolean;
   /** Private. After each statement the server says whether a transaction is open; `I` means idle. */
-  readonly connection?: EventEmitter;
+  readonly connection?: EventEmitter & { stream: Socket };
   readonly _connected: boolean;
   readonly _queryable: boolean;
   readonly _ending: boolean;
   /** The same, in newer versions. */
   getTransactionStatus?(): string | null;
-  unref?(): void;
   /** On one that belongs to a pool. */
   readonly release?: unknown;
 }
 
 export interface Pool
-  extends
-    EventEmitter,
-    Pick<Pg.Pool, 'totalCount' | 'idleCount' | 'waitingCount' | 'ending' | 'end'> {
+  extends EventEmitter, Pick<Pg.Pool, 'totalCount' | 'idleCount' | 'waitingCount' | 'end'> {
   /** Private: all of its clients, and those that are not checked out. */
   readonly _clients: Client[];
-  readonly _idle: { client: Client }[];
+  readonly _idle: { client: Client; timeoutId?: NodeJS.Timeout }[];
 }
 
 const statuses = new WeakMap<Client, string>();
@@ -50,6 +49,16 @@ const isListening = (client: Client): boolean =>
 
 /** The server rolls back the transaction of a client that leaves. */
 const end = (client: Client): unknown => client.end().catch(() => undefined);
+
+function unrefIdleClient({ readyForQuery, connection }: Client): void {
+  if (readyForQuery && connection) unrefUntilUsed(connection.stream);
+}
+
+/** Each idle client also has a timer, which would close it. */
+export function unrefIdlePool(pool: Pool): void {
+  pool._clients.forEach(unrefIdleClient);
+  for (const { timeoutId } of pool._idle) timeoutId?.unref();
+}
 
 /**
  * The work of the clients that a pool has lent, but for those that `isKnown` answers for. A client
@@ -82,11 +91,12 @@ const pool = store<Pool>({
   adopt(pool, context) {
     const { uses, transactions } = watchPool(pool, context);
     return {
-      entry: [pool, 'connect'],
+      // A client that is still connecting does not show yet that it belongs to a pool.
+      owns: ['_clients', '_idle'].map((field) => [pool, field]),
       uses,
       busy: () => [...transactions(), ...waiting(pool.waitingCount)],
       cut: () => pool._clients.forEach(end),
-      letGo: () => pool.ending || pool.end(),
+      unrefIdle: () => unrefIdlePool(pool),
     };
   },
 });
@@ -106,7 +116,7 @@ const client = store<Client>({
       // It takes the next of its queue as each statement ends.
       busy: () =>
         !isUp() ? [] : client.readyForQuery ? transactionOf(client) : ['a running query'],
-      letGo: () => isUp() && (client.unref ? client.unref() : end(client)),
+      unrefIdle: () => unrefIdleClient(client),
     };
   },
 });
@@ -158,7 +168,7 @@ const postgresJs = store<Sql>({
     const close = sql.end.bind(sql);
     watchQueries(sql, calls, context);
     calls.watch(sql, 'begin', 'an open transaction');
-    return { uses: calls.list, cut: () => void close({ timeout: 0 }), letGo: close };
+    return { uses: calls.list, cut: () => void close({ timeout: 0 }) };
   },
 });
 

@@ -6,6 +6,7 @@ import {
   cutRedis,
   isSubscribed,
   REDIS_ANSWER,
+  unrefIdleRedis,
   type RedisClient,
 } from '../../support/redis-client.js';
 import { store, type Handling } from './store.js';
@@ -17,12 +18,7 @@ interface Client extends RedisClient, Pick<Redis, 'duplicate' | 'defineCommand'>
   readonly QUIT: unknown;
   destroy?: () => unknown;
   disconnect: () => unknown;
-  unref?(): void;
-  /** On ioredis. */
-  readonly stream?: { unref(): void };
-  /** In node-redis 5, the client behind the object that the app holds. */
   readonly _self?: Client;
-  _getQueue?(): { isEmpty(): boolean };
 }
 
 const COMMAND = 'a command';
@@ -54,11 +50,7 @@ function handle(
         isSubscribed(client)
       );
     },
-    letGo() {
-      const isUp = client.status === 'ready' || client.isReady === true;
-      if (isUp && (client.stream ?? client).unref) (client.stream ?? client).unref?.();
-      else if (!blocks().some(Boolean)) cut();
-    },
+    unrefIdle: () => unrefIdleRedis(client),
   };
 }
 
@@ -106,12 +98,10 @@ const nodeRedis = store<Client>({
     ]);
     if (client._self) return handling;
     // Version 4 shows only the commands that are sent by hand. So its own close is what waits for the rest.
-    const quit = client.quit.bind(client);
     return {
       ...handling,
       closesAtOnce: (method, args) =>
         method === 'disconnect' || (handling.closesAtOnce?.(method, args) ?? false),
-      letGo: () => (client.isReady && !isSubscribed(client) ? quit() : handling.letGo()),
     };
   },
 });
@@ -134,7 +124,7 @@ const keyv = store<Keyv>({
     const calls = new RunningCalls(context);
     for (const key of ['set', 'setMany', 'delete', 'deleteMany', 'clear'])
       calls.watch(cache, key, 'a write');
-    return { uses: calls.list, letGo: () => cache.disconnect() };
+    return { uses: calls.list };
   },
 });
 

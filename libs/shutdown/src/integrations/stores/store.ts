@@ -18,15 +18,10 @@ export interface Store<T> {
   adopt(store: T, context: Context, label: string): Handling;
 }
 
-export interface Handling extends Pick<
+export type Handling = Pick<
   Resource,
-  'busy' | 'uses' | 'cut' | 'waitsFor' | 'owns' | 'closesAtOnce'
-> {
-  /** For a store that nobody has closed, when the process is ending. */
-  letGo(): unknown;
-  /** The method through which every use passes, on a store that refuses at once when it has closed. */
-  readonly entry?: readonly [target: object | undefined, method: string];
-}
+  'busy' | 'uses' | 'cut' | 'waitsFor' | 'owns' | 'closesAtOnce' | 'unrefIdle'
+>;
 
 /** The events by which a client says that it has closed. */
 const END_EVENTS = ['end', 'close', 'disconnected'];
@@ -76,18 +71,6 @@ function adopt<T extends object>(row: Store<T>, store: T, label: string, context
       if (hasReturned) onAsked?.();
       // The hook may close a tunnel next, and an error without a listener would be uncaught.
       else if (emitter?.listeners('error').length === 0) emitter.on('error', () => undefined);
-    },
-    letGo() {
-      const closed = handling.letGo();
-      // A loop that catches its errors would spin on instant refusals, and no timer could end the process.
-      const [target, method = ''] = handling.entry ?? [];
-      if (target && method in target)
-        context.wrap(
-          target as Record<string, unknown>,
-          method,
-          () => () => new Promise(() => undefined),
-        );
-      return closed;
     },
   });
 }

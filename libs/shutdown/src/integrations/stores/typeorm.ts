@@ -3,7 +3,7 @@ import type * as TypeOrm from 'typeorm';
 import type { Context, Integration } from '../../contract/built-in.js';
 import { nextTurn } from '../../support/clock.js';
 import { warnMissing } from '../../support/log.js';
-import { watchPool, type Pool } from './pg.js';
+import { unrefIdlePool, watchPool, type Pool } from './pg.js';
 
 interface QueryRunner extends Pick<
   TypeOrm.QueryRunner,
@@ -27,7 +27,6 @@ interface DataSource extends Pick<
 function adopt(context: Context, source: DataSource, name: string): void {
   const busy = new Set<QueryRunner>();
   const watched = new WeakSet<QueryRunner>();
-  const destroy = source.destroy.bind(source);
   let closed: Error | undefined;
 
   function watch(runner: QueryRunner): void {
@@ -86,7 +85,7 @@ function adopt(context: Context, source: DataSource, name: string): void {
       ),
       ...(raw?.transactions() ?? []),
     ],
-    letGo: () => source.isInitialized && destroy(),
+    unrefIdle: () => raw && unrefIdlePool(master),
     // destroy() would pool these connections, and their next user could commit half of a
     // transaction. Closing them makes the server roll back.
     cut() {

@@ -29,6 +29,8 @@ export class Lent {
 
 /** The calls of a store that has no counters. */
 export class RunningCalls {
+  /** How many have begun so far. */
+  total = 0;
   private readonly uses = new Set<Use>();
 
   constructor(private readonly context: Context) {}
@@ -36,6 +38,7 @@ export class RunningCalls {
   /** Returns the function that ends it. */
   begin(name: string): () => void {
     const use = this.context.use(name);
+    this.total++;
     this.uses.add(use);
     return () => void this.uses.delete(use);
   }

@@ -6,7 +6,7 @@ import { warnMissing } from '../../support/log.js';
 import { isThenable } from '../../support/objects.js';
 import type { AnyFunction } from '../../support/patches.js';
 import { readPrivateField } from '../../support/private-fields.js';
-import { closingRedis, type RedisClient } from '../../support/redis-client.js';
+import { closingRedis, unrefIdleRedis, type RedisClient } from '../../support/redis-client.js';
 import type { IoServer } from './socket-io.js';
 
 interface Adapter {
@@ -67,6 +67,8 @@ export function closeRedisAdapters(context: Context, servers: () => IoServer[]):
       phase: 'connections',
       // A later hook may still broadcast, and Nest's dispose unsubscribes.
       replaces: clients.map((client) => [client, 'quit']),
+      onlyIfAsked: 'if the process lives on',
+      unrefIdle: () => clients.forEach(unrefIdleRedis),
       async close() {
         await closing.close();
         await nextTurn();

@@ -57,6 +57,13 @@ function adopt(client: Client, label: string, context: Context, core: Core): voi
     core.work.tracked.holdUntil(unit, sent);
     return sent.then(close);
   });
+  // NATS takes an event at once. If nobody has closed the client, only a flush shows that it has left.
+  context.sink({
+    name,
+    at: 'report',
+    waitsFor: BROKER_ANSWER,
+    flush: () => hasEmittedInShutdown && !connection && client.natsClient?.flush?.(),
+  });
   context.resource({
     name,
     phase: 'connections',
