@@ -4,6 +4,7 @@ import { brokers, messages } from './brokers.js';
 import { chaos } from './chaos/index.js';
 import { instructions } from './instructions.js';
 import { startNginx } from './nginx.js';
+import { buildProductionApp } from './production.js';
 import { drill, reactions } from './reactions.js';
 import { rollingDeploy } from './rolling-deploy.js';
 import { abandoned, boot, calls, growth, memory, resumable, sockets } from './scale.js';
@@ -14,6 +15,7 @@ const RESTARTS = 20;
 const PRE_STOP = { checkPath: '/livez', preStop: true };
 const CONTENDERS = {
   'nestjs-drain': {},
+  'nestjs-drain, the production app with preStop': { production: {}, ...PRE_STOP },
   'stock, with preStop': { main: 'dist/apps/api/main.stock.js', ...PRE_STOP },
   Terminus: { main: 'bench/rivals/terminus.js' },
   'nestjs-graceful-shutdown, with preStop': {
@@ -25,11 +27,12 @@ const CONTENDERS = {
 
 const NO_NOTICE = { startProxy: startNginx, env: { SHUTDOWN_DELAY_MS: '' } };
 const BEHIND_NGINX = {
-  'nestjs-drain': { main: 'bench/rivals/default-options.js', ...NO_NOTICE },
-  stock: { main: 'dist/apps/api/main.stock.js', ...NO_NOTICE },
+  'nestjs-drain': { production: {}, ...NO_NOTICE },
+  stock: { production: { stock: true }, ...NO_NOTICE },
 };
 
 async function rolling(adapter, contenders = CONTENDERS) {
+  await buildProductionApp();
   const pausesMs = Array.from({ length: RESTARTS }, (_, restart) => 200 + 37 * restart);
   for (const [name, contender] of Object.entries(contenders)) {
     const env = { ...contender.env, HTTP_ADAPTER: adapter };
@@ -44,7 +47,7 @@ async function rolling(adapter, contenders = CONTENDERS) {
     const { requests, exitsWith0, ...losses } = counts;
     const isClean =
       requests >= 10_000 && exitsWith0 === RESTARTS && !Object.values(losses).some(Boolean);
-    if (name === 'nestjs-drain' && !isClean) process.exitCode = 1;
+    if (name.startsWith('nestjs-drain') && !isClean) process.exitCode = 1;
   }
 }
 

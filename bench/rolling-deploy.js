@@ -4,9 +4,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
 import { io } from 'socket.io-client';
 import { freePort } from '../scripts/free-port.js';
+import { AS_PID_1, onlyChildOf } from '../scripts/pid-1.js';
 import { createScratch } from '../scripts/scratch.js';
 import { startHaproxy } from './haproxy.js';
 import { openQueue } from './load.js';
+import { AGENTS, CREATE_TABLE, PRODUCTION_APP, startCollector } from './production.js';
 import { sample } from './support.js';
 
 const SOCKETS = 10;
@@ -24,12 +26,14 @@ const SETTINGS = {
   REQUESTS_PER_MINUTE: '1000000',
 };
 
+/** Every other request comes on a new connection. */
 function startTraffic(url, rate) {
   const agent = new Agent({ keepAlive: true });
   const answers = [];
   const post = () =>
     new Promise((resolve) => {
-      const options = { agent, method: 'POST', headers: { 'content-type': 'application/json' } };
+      const headers = { 'content-type': 'application/json' };
+      const options = { agent: answers.length % 2 === 0 && agent, method: 'POST', headers };
       const fail = () => resolve(false);
       request(`${url}/orders`, options, (response) =>
         response
@@ -88,9 +92,12 @@ async function countJobs({ name, sql }) {
 /**
  * `pausesMs` has the wait before each restart. Traffic goes on until `minRequests` are sent. With
  * `preStop`, an instance is taken out of the balancer a delay before its signal, as Kubernetes can.
+ * With `production`, the instances are the production app, each under another agent. Unless that has
+ * `stock`, which would never end there, the first is PID 1.
  */
 export async function rollingDeploy({
   main,
+  production,
   startProxy = startHaproxy,
   checkPath = '/readyz',
   preStop = false,
@@ -101,14 +108,29 @@ export async function rollingDeploy({
 }) {
   const scratch = await createScratch();
   const ports = [await freePort(), await freePort()];
+  const collector = await startCollector();
+  const isPid1 = (slot) => production && !production.stock && slot === 0;
   const start = (port) => {
-    const own = { PORT: String(port), JOB_ATTEMPTS: ATTEMPTS[ports.indexOf(port)] };
-    return sample({ ...scratch.env, ...SETTINGS, ...env, ...own }, main);
+    const slot = ports.indexOf(port);
+    const fixture = { ...production, agent: AGENTS[slot], collector: collector.host };
+    const own = {
+      PORT: String(port),
+      JOB_ATTEMPTS: ATTEMPTS[slot],
+      FIXTURE: JSON.stringify(fixture),
+    };
+    const all = { ...scratch.env, ...SETTINGS, ...env, ...own };
+    return sample(all, production ? PRODUCTION_APP : main, isPid1(slot) ? AS_PID_1 : []);
+  };
+  const stop = (slot) => {
+    if (!isPid1(slot)) return apps[slot].stop();
+    process.kill(onlyChildOf(apps[slot].pid), 'SIGTERM');
+    return apps[slot].waitForExit();
   };
   let apps = [];
   let sockets = [];
   let proxy, traffic;
   try {
+    await scratch.sql(CREATE_TABLE);
     apps = await Promise.all(ports.map(start));
     proxy = await startProxy(ports, checkPath);
     sockets = Array.from({ length: SOCKETS }, () =>
@@ -126,7 +148,7 @@ export async function rollingDeploy({
       const slot = restart % 2;
       await sleep(pauseMs);
       if (preStop) await proxy.setState(ports[slot], 'drain').then(() => sleep(DELAY_MS));
-      exits.push(await apps[slot].stop().catch(() => apps[slot].kill()));
+      exits.push(await stop(slot).catch(() => apps[slot].kill()));
       apps[slot] = await start(ports[slot]);
       if (preStop) await proxy.setState(ports[slot], 'ready');
       await proxy.untilUp?.(ports[slot]);
@@ -150,6 +172,7 @@ export async function rollingDeploy({
     await traffic?.stop();
     sockets.forEach((socket) => socket.close());
     await Promise.all([proxy?.stop(), ...apps.map((app) => app.kill())]);
+    collector.stop();
     await scratch.remove();
   }
 }

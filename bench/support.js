@@ -42,8 +42,8 @@ export async function benchApp(config, { core = undefined } = {}) {
   });
 }
 
-export async function sample(env, main = 'dist/apps/api/main.js') {
-  const app = await startApp([process.execPath, main], {
+export async function sample(env, main = 'dist/apps/api/main.js', wrapper = []) {
+  const app = await startApp([...wrapper, process.execPath, main], {
     ready: 'Listening on',
     env: { PORT: '0', ...env },
   });

@@ -18,6 +18,7 @@ import {
 } from './support/apps';
 import { defer } from './support/cleanup';
 import { call, keepAlive, open, rawSocket } from './support/http';
+import { createPem } from './support/tls';
 import { relay } from './support/relay';
 import { keyspace } from './support/stores';
 
@@ -250,11 +251,7 @@ describe.each(ADAPTERS)('HTTP on %s', (adapter) => {
   });
 
   it('drains HTTPS, with a connection that never began its handshake', async () => {
-    const pem = join(tempFolder(), 'localhost.pem');
-    const args =
-      'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost -keyout';
-    execFileSync('openssl', [...args.split(' '), pem, '-out', pem], { stdio: 'ignore' });
-    const app = await start({ pem });
+    const app = await start({ pem: createPem() });
     const url = app.url.replace('http', 'https');
     await rawSocket(app.port);
     await expectDrainsAt(app, url);

@@ -3,6 +3,7 @@
 import { Redis } from 'ioredis';
 import { createScratch } from '../../scripts/scratch.js';
 import { openQueue } from '../load.js';
+import { buildProductionApp, CREATE_TABLE } from '../production.js';
 import { judge, losses } from './judge.js';
 import { planOf } from './plan.js';
 import { restart } from './restart.js';
@@ -14,6 +15,32 @@ const ITEMS = Array.from({ length: 60 }, (_, index) => `item-${index}`);
 const RETRIES = { attempts: 100, backoff: 60_000 };
 
 /** @typedef {Awaited<ReturnType<typeof createScratch>>} Scratch */
+
+/**
+ * Each order that the sample has answered must have its receipt, its audit entry and its job.
+ *
+ * @param {number[]} ids
+ * @param {string} prefix
+ * @param {Scratch['sql']} sql
+ */
+async function findUnpaid(ids, prefix, sql) {
+  if (ids.length === 0) return [];
+  const unwritten = await sql(
+    `SELECT id FROM unnest($1::int[]) AS id WHERE id NOT IN (SELECT order_id FROM receipts)
+      OR 'order ' || id || ' placed' NOT IN (SELECT entry FROM audit)`,
+    [ids],
+  );
+  const summaries = openQueue('summaries', prefix);
+  const jobs = await summaries
+    .getJobs(['waiting', 'delayed', 'completed'])
+    .finally(() => summaries.close());
+  return [
+    ...unwritten.map(({ id }) => `order ${id} lacks its receipt or its audit entry`),
+    ...ids
+      .filter((id) => !jobs.some(({ data }) => data.orderId === id))
+      .map((id) => `order ${id} lacks its job`),
+  ];
+}
 
 /**
  * @param {import('./plan.js').Plan} plan
@@ -52,9 +79,10 @@ async function live(plan, signal, { name, env, sql }, redis) {
       (_, index) => state === 'completed' || (index < next && !pending.includes(index)),
     );
     const rows = await sql('SELECT item FROM done WHERE run = $1', [prefix]);
+    const unpaid = await findUnpaid(life.purchases, prefix, sql);
     return {
       life,
-      stored: { rows: rows.map(({ item }) => String(item)), jobs, long: { state, done } },
+      stored: { rows: rows.map(({ item }) => String(item)), jobs, unpaid, long: { state, done } },
     };
   } finally {
     await Promise.all([plain.close(), long.close()]);
@@ -62,22 +90,21 @@ async function live(plan, signal, { name, env, sql }, redis) {
 }
 
 /**
- * Runs one restart for each seed. The control is killed, and then judged as if it had exited 0.
+ * Runs one restart for each plan. The control is killed, and then judged as if it had exited 0.
  *
- * @param {number[]} seeds
+ * @param {import('./plan.js').Plan[]} plans
  * @param {number} lanes
  */
-export async function runChaos(seeds, lanes) {
+export async function runChaos(plans, lanes) {
   const scratch = await createScratch();
   const redis = new Redis(String(process.env.REDIS_URL));
-  const left = [...seeds];
+  const left = [...plans];
   /** @type {{ plan: object, broken: string[], output: string }[]} */
   const failures = [];
   /** @type {Record<string, number>} */
   const exits = {};
   async function lane() {
-    for (let seed = left.shift(); seed !== undefined; seed = left.shift()) {
-      const plan = planOf(seed);
+    for (let plan = left.shift(); plan; plan = left.shift()) {
       const { life, stored } = await live(plan, 'SIGTERM', scratch, redis);
       const broken = judge(plan, life, stored);
       if (broken.length > 0) failures.push({ plan, broken, output: life.output.slice(-3_000) });
@@ -86,7 +113,7 @@ export async function runChaos(seeds, lanes) {
     }
   }
   try {
-    await scratch.sql('CREATE TABLE done (run text, item text)');
+    await scratch.sql(CREATE_TABLE);
     await Promise.all(Array.from({ length: lanes }, lane));
     const plan = {
       ...planOf(0),
@@ -109,10 +136,9 @@ export async function chaos() {
   const count = Number(last) - Number(first) + 1;
   if (!(count >= 1))
     throw new Error(`CHAOS_SEEDS (${given}) is not a seed or a range. Write 7, or 1-250.`);
-  // Not at the top, since Jest has built the fixtures already and cannot load their compiler.
-  await (await import('../../test/support/build-fixtures.js')).default();
-  const seeds = Array.from({ length: count }, (_, index) => Number(first) + index);
-  const { exits, failures, controlLosses } = await runChaos(seeds, LANES);
+  await buildProductionApp();
+  const plans = Array.from({ length: count }, (_, index) => planOf(Number(first) + index));
+  const { exits, failures, controlLosses } = await runChaos(plans, LANES);
   for (const { plan, broken, output } of failures)
     console.log(`\nBROKEN ${JSON.stringify(plan)}\n  ${broken.join('\n  ')}\n${output}`);
   console.log(`Seeds ${given}: ${failures.length} broke a rule. Exits: ${JSON.stringify(exits)}`);

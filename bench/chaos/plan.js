@@ -1,5 +1,6 @@
 // @ts-check
 import fc from 'fast-check';
+import { AGENTS } from '../production.js';
 
 export const FAULTS = /** @type {const} */ ([
   'Redis stopped',
@@ -20,6 +21,7 @@ const between = (min, max) => fc.noBias(fc.integer({ min, max }));
 const PLAN = fc.noBias(
   fc.record({
     adapter: fc.constantFrom('express', 'fastify'),
+    agent: fc.constantFrom(...AGENTS),
     /** What the signal's time is counted from: the start of the process, its init hooks, or its readiness. */
     signalFrom: fc.constantFrom(
       'start',
@@ -37,7 +39,8 @@ const PLAN = fc.noBias(
     /** From the signal. */
     faultAfterMs: between(0, 300),
     blockMs: between(100, 5_000),
-    extras: fc.subarray(['request that never settles', 'long transaction', 'PID 1']),
+    extras: fc.subarray(['request that never settles', 'long transaction']),
+    asPid1: fc.boolean(),
   }),
 );
 
@@ -53,3 +56,17 @@ export function planOf(seed) {
   if (!plan) throw new Error('fast-check drew no plan');
   return { seed, ...plan };
 }
+
+/**
+ * PID 1 ignores a signal that comes before any code has run, with any library or none.
+ *
+ * @param {Plan} plan
+ */
+export const isPid1 = ({ asPid1, signalFrom }) => asPid1 && signalFrom !== 'start';
+
+/**
+ * The default, but for a restart with faults. Many of those use all the time that there is.
+ *
+ * @param {Plan} plan
+ */
+export const graceOf = ({ faults }) => (faults.length > 0 ? 4_000 : 25_000);

@@ -3,60 +3,18 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { request } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { io } from 'socket.io-client';
 import { AS_PID_1, onlyChildOf } from '../../scripts/pid-1.js';
+import { PRODUCTION_APP, startCollector } from '../production.js';
 import { openLink } from './link.js';
+import { startLoad } from './load.js';
+import { graceOf, isPid1 } from './plan.js';
 
-export const TIMING = { graceMs: 4_000, forceExitMarginMs: 1_000 };
 /** The latest moment of the signal, by what it is counted from. */
-const SIGNAL_WITHIN_MS = { start: 1_500, init: 150, ready: 500 };
-const SEND_EVERY_MS = 40;
-const GIVE_UP_MS = 60_000;
-
-/**
- * Sends orders, streams and socket messages in turn. Returns a function that stops, and resolves
- * to the items whose answer came whole.
- *
- * @param {string} url
- */
-function startLoad(url) {
-  const socket = io(url, { transports: ['websocket'], forceNew: true, reconnection: false });
-  /** @type {(path: string) => Promise<string>} */
-  const post = (path) =>
-    new Promise((resolve, reject) =>
-      request(url + path, { method: 'POST', agent: false }, (answer) => resolve(text(answer)))
-        .on('error', reject)
-        .end(),
-    );
-  /** @type {Promise<string[]>[]} */
-  const answers = [];
-  const timer = setInterval(() => {
-    const id = answers.length;
-    const kind = ['order', 'stream', 'socket'][id % 3];
-    const asking =
-      kind !== 'socket'
-        ? post(`/${kind}/${id}`)
-        : socket.connected
-          ? socket.emitWithAck('work', id)
-          : undefined;
-    const isWhole = Promise.resolve(asking).then(
-      (answer) => /whole/.test(answer),
-      () => false,
-    );
-    answers.push(isWhole.then((yes) => (yes ? [`${kind}-${id}`] : [])));
-  }, SEND_EVERY_MS);
-  return async () => {
-    clearInterval(timer);
-    if (socket.connected) await new Promise((resolve) => socket.once('disconnect', resolve));
-    socket.close();
-    return (await Promise.all(answers)).flat();
-  };
-}
+const SIGNAL_WITHIN_MS = { start: 1_500, init: 150, ready: 700 };
+const GIVE_UP_MS = 45_000;
 
 /** @typedef {Awaited<ReturnType<typeof restart>>} Life */
 
@@ -72,22 +30,27 @@ export async function restart(plan, { prefix, databaseUrl, signal }) {
     await openLink(String(process.env.REDIS_URL)),
     await openLink(databaseUrl),
   ];
-  const options = { ...TIMING, delayMs: plan.delayMs, reportFile };
-  // PID 1 ignores a signal that comes before any code has run, with any library or none.
-  const isPid1 = plan.extras.includes('PID 1') && plan.signalFrom !== 'start';
+  const collector = await startCollector();
   const [file = '', ...args] = [
-    ...(isPid1 ? [...AS_PID_1, '--kill-child'] : []),
+    ...(isPid1(plan) ? [...AS_PID_1, '--kill-child'] : []),
     process.execPath,
-    'build/bundled/chaos.js',
+    PRODUCTION_APP,
   ];
   const child = spawn(file, args, {
     env: {
       PATH: process.env.PATH,
       NO_COLOR: '1',
+      PORT: '0',
+      HTTP_ADAPTER: plan.adapter,
       REDIS_URL: redis.url,
       REDIS_PREFIX: prefix,
       DATABASE_URL: postgres.url,
-      FIXTURE: JSON.stringify({ ...plan, notes, options }),
+      JOB_ATTEMPTS: '100',
+      MODEL_MS: '200',
+      SHUTDOWN_GRACE_MS: String(graceOf(plan)),
+      SHUTDOWN_DELAY_MS: String(plan.delayMs),
+      SHUTDOWN_REPORT_FILE: reportFile,
+      FIXTURE: JSON.stringify({ ...plan, notes, collector: collector.host }),
     },
     stdio: ['ignore', 'pipe', 'pipe'],
     timeout: GIVE_UP_MS,
@@ -105,7 +68,7 @@ export async function restart(plan, { prefix, databaseUrl, signal }) {
   const stopLoad = port ? startLoad(`http://127.0.0.1:${port}`) : undefined;
   await sleep((SIGNAL_WITHIN_MS[plan.signalFrom] * plan.signalShare) / 100);
 
-  const pid = isPid1 && isAlive() ? onlyChildOf(Number(child.pid)) : undefined;
+  const pid = isPid1(plan) && isAlive() ? onlyChildOf(Number(child.pid)) : undefined;
   /** @param {NodeJS.Signals} name */
   const kill = (name) =>
     pid ? existsSync(`/proc/${pid}`) && process.kill(pid, name) : child.kill(name);
@@ -125,22 +88,25 @@ export async function restart(plan, { prefix, databaseUrl, signal }) {
     () => plan.faults.forEach((one) => fromOutside[one]?.()),
     plan.faultAfterMs,
   );
-  const [code] = /** @type {[number | null]} */ (await exited);
+  const [code, endedBy] = /** @type {[number | null, string | null]} */ (await exited);
   const durationMs = performance.now() - signalledAt;
   clearTimeout(faults);
   child.stdout.destroy();
-  const answered = (await stopLoad?.()) ?? [];
+  const answers = (await stopLoad?.()) ?? { answered: [], purchases: [], errors: [] };
+  const exports = collector.exports();
+  collector.stop();
   await Promise.all([redis.stop(), postgres.stop()]);
 
   /** @type {(word: string) => string[]} */
   const items = (word) => noted().match(new RegExp(`(?<=^${word} ).*`, 'gm')) ?? [];
-  /** @type {{ ok: boolean, unfinished?: object } | undefined} */
+  /** @type {{ ok: boolean, unfinished?: { items: string[] } } | undefined} */
   const report = existsSync(reportFile) ? JSON.parse(readFileSync(reportFile, 'utf8')) : undefined;
-  const life = { wasSignalled, code, durationMs, report, answered, output };
+  const life = { wasSignalled, code, endedBy, durationMs, report, ...answers, exports, output };
   const work = {
     began: items('began'),
     failed: items('failed'),
     hadInit: noted().includes('init'),
+    hasServed: answers.answered.length > 0,
   };
   rmSync(folder, { recursive: true });
   return { ...life, ...work };

@@ -26,7 +26,7 @@ export interface World {
 export type Trait = (world: World) => Promise<() => Promise<unknown[]> | unknown[]>;
 
 /** Starts listening at once, so that a failure is not unhandled. */
-function outcome(result: Promise<unknown>) {
+export function outcome(result: Promise<unknown>) {
   const settled = result.then(
     (value) => [value].flat(),
     () => [],
@@ -205,17 +205,27 @@ export const TRAITS: Record<string, Trait> = {
   'second app': ({ app, ports }) =>
     runningRequest(app, 'admin', `http://127.0.0.1:${ports.adminPort}`),
 
-  /** Such a proxy sends a request that met no server to another instance, and passes any answer on. */
+  /**
+   * Such a proxy sends a request to another instance if it was refused, or if an idle connection
+   * closed under it. It passes any answer on, and any other error.
+   */
   async 'retrying proxy'({ app, stopping }) {
     const agent = keepAlive();
     await call(`${app.url}/hello`, { agent });
-    const late = (options: object) =>
+    const late = (options: object, retried: string[]) =>
       stopping
         .then(() => sleep(60))
-        .then(() => answerOf(`${app.url}/hello`, options).catch(() => 'hello'));
+        .then(() =>
+          answerOf(`${app.url}/hello`, options).catch(({ code }) =>
+            retried.includes(code) ? 'hello' : [],
+          ),
+        );
     return outcome(
-      Promise.all([late({ agent }), late({})]).then((answers) =>
-        answers.flat().map((one, index) => `${one} ${index}`),
+      Promise.all([
+        late({ agent }, ['ECONNREFUSED', 'ECONNRESET']),
+        late({}, ['ECONNREFUSED']),
+      ]).then((answers) =>
+        answers.flatMap((one, index) => (one === 'hello' ? `hello ${index}` : [])),
       ),
     );
   },
@@ -223,17 +233,4 @@ export const TRAITS: Record<string, Trait> = {
   /** A balancer that does not retry goes on sending while Terminus sleeps. */
   Terminus: async ({ app, stopping }) =>
     outcome(stopping.then(() => sleep(300)).then(() => answerOf(`${app.url}/hello`))),
-};
-
-/** These change how the app is run. */
-export const SURROUNDINGS = ['Fastify', 'PID 1', 'app.close()'];
-
-/** With one of these, stock Nest lives on until its event loop is empty. */
-const LIVES_ON = ['PID 1', 'app.close()', 'signal listener', 'listener that closes the app'];
-
-/** For each trait, the apps in which it may lose something. docs/adopting.md has the reasons. */
-export const EXCEPTIONS: Record<string, (traits: string[]) => boolean> = {
-  'timer that a hook starts': (traits) => !traits.some((name) => LIVES_ON.includes(name)),
-  // Terminus does not sleep then, so stock Nest serves that request only during a hook.
-  Terminus: (traits) => traits.includes('app.close()'),
 };

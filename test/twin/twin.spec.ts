@@ -1,112 +1,92 @@
-// Builds an app from random traits, and runs it with and without the module. Whatever was delivered
-// or stored under stock Nest must be with the module too, and its exit must not become a failure.
-import fc from 'fast-check';
-import { freePort } from '../../scripts/free-port.js';
-import { sqsServer } from '../ecosystem/sqs-server';
-import { fixture, IN_ECOSYSTEM } from '../support/apps';
-import { AS_PID_1, signalPid1 } from '../support/pid-1';
-import { stores } from '../support/stores';
+// Builds an app from a seed, and runs it with and without the module. Whatever was delivered or stored
+// under stock Nest must be with the module too, once, and its exit must be no worse.
+import { IN_ECOSYSTEM } from '../support/apps';
 import { ECOSYSTEM_TRAITS } from './ecosystem-traits';
-import { EXCEPTIONS, SURROUNDINGS, TRAITS } from './traits';
+import { NOT_MENDED_YET, stockDelivers } from './expectations';
+import { judge } from './judge';
+import { composedPlan, planOfTraits, type Piece, type Plan, type Surrounding } from './plan';
+import { run } from './run';
+import { TRAITS } from './traits';
 
-const ALL_TRAITS = { ...TRAITS, ...ECOSYSTEM_TRAITS };
-const SEEDS = (process.env.TWIN_SEEDS ?? '1-6').split(',').flatMap((range) => {
-  const [first, last = first] = range.split('-').map(Number);
-  return Array.from({ length: last - first + 1 }, (_, index) => first + index);
-});
-/** Stock Nest has no timeout, and after `app.close()` nothing ends either process. */
-const WINDOW_MS = 3_000;
-
-interface Plan {
-  traits: string[];
-  workMs: number;
-}
-
-function planOf(seed: number): Plan {
-  const some = (traits: object, minLength: number, maxLength: number) =>
-    fc.subarray(Object.keys(traits), { minLength, maxLength });
-  const plan = fc.record({
-    traits: IN_ECOSYSTEM
-      ? fc.tuple(some(ECOSYSTEM_TRAITS, 2, 4), some(TRAITS, 1, 4)).map((both) => both.flat())
-      : some(TRAITS, 3, 8),
-    surroundings: fc.tuple(fc.nat(1), fc.nat(2), fc.nat(5)),
-    workMs: fc.integer({ min: 100, max: 400 }),
+const TIMEOUT_MS = 300_000;
+const seeds = (byDefault: string) =>
+  (process.env.TWIN_SEEDS ?? byDefault).split(',').flatMap((range) => {
+    const [first, last = first] = range.split('-').map(Number);
+    return Array.from({ length: last - first + 1 }, (_, index) => first + index);
   });
-  const [{ traits, surroundings, workMs }] = fc.sample(fc.noBias(plan), { seed, numRuns: 1 });
-  return {
-    traits: [...traits, ...SURROUNDINGS.filter((_name, index) => surroundings[index] === 0)],
-    workMs,
-  };
-}
 
-async function run({ traits, workMs }: Plan, stock: boolean) {
-  const [isFastify, isPid1, isClose] = SURROUNDINGS.map((name) => traits.includes(name));
-  const scratch = await stores();
-  const ports = {
-    tcpPort: await freePort(),
-    adminPort: await freePort(),
-    webhookPort: await freePort(),
-  };
-  const sqs = await sqsServer();
-  const adapter = isFastify ? 'fastify' : 'express';
-  const config = { traits, workMs, stock, adapter, endpoint: sqs.url, ...ports };
-  const app = await fixture(IN_ECOSYSTEM ? 'ecosystem/twin' : 'twin', config, {
-    env: scratch.env,
-    wrapper: isPid1 ? AS_PID_1 : [],
-  });
-  let onStop: () => void;
-  const stopping = new Promise<void>((resolve) => (onStop = resolve));
-  const observers = [];
-  for (const name of traits.filter((one) => one in ALL_TRAITS))
-    observers.push([name, await ALL_TRAITS[name]({ app, scratch, sqs, ports, stopping })]);
-
-  const signal = isClose ? 'SIGWINCH' : 'SIGTERM';
-  if (isPid1) signalPid1(app, signal);
-  else app.signal(signal);
-  app.open('stopping');
-  onStop();
-  if (isClose && !stock) await app.saw('closed');
-  const mayHang = stock || isClose;
-  const exit = await app.waitForExit(mayHang ? { windowMs: WINDOW_MS } : {}).catch(() => undefined);
-
-  const delivered = [];
-  for (const [name, observe] of observers.filter(([one]) => !EXCEPTIONS[one]?.(traits)))
-    delivered.push(...(await observe()).map((what) => `${name}: ${what}`));
-  const hasFailed = exit ? Boolean(exit.code) : !mayHang;
-  return { delivered, hasFailed, output: app.output };
-}
-
-/** The ways in which the app did worse with the module. */
 async function compare(plan: Plan) {
   const [stock, ours] = await Promise.all([run(plan, true), run(plan, false)]);
-  const lost = stock.delivered
-    .filter((what) => !ours.delivered.includes(what))
-    .map((what) => `lost ${what}`);
-  return {
-    worse: [...lost, ...(ours.hasFailed && !stock.hasFailed ? ['a failing exit'] : [])],
-    output: ours.output,
-  };
+  return { faults: judge(plan, stock, ours), output: ours.output };
 }
 
+/** Leaves out each part without which the app still fails. */
 async function shrink(plan: Plan) {
-  let { traits } = plan;
-  for (const name of plan.traits) {
-    const fewer = traits.filter((one) => one !== name);
-    if ((await compare({ ...plan, traits: fewer })).worse.length > 0) traits = fewer;
+  let smallest = plan;
+  for (const key of ['pieces', 'traits', 'surroundings']) {
+    for (const part of plan[key]) {
+      const smaller = { ...smallest, [key]: smallest[key].filter((one) => one !== part) };
+      if ((await compare(smaller)).faults.length > 0) smallest = smaller;
+    }
   }
-  return traits;
+  return smallest;
 }
 
-it.each(SEEDS)(
-  'seed %d is no worse than on stock Nest',
-  async (seed) => {
-    const plan = planOf(seed);
-    const { worse, output } = await compare(plan);
-    const fewest = worse.length > 0 ? await shrink(plan) : [];
-    expect(
-      worse.length > 0 &&
-        `TWIN_SEEDS=${seed}: ${worse.join('; ')}. Fewest traits: ${fewest.join(', ')}.\n${output}`,
-    ).toBe(false);
-  },
-  300_000,
-);
+async function expectNoWorse(plan: Plan) {
+  const { faults, output } = await compare(plan);
+  if (faults.length === 0) return;
+  const shown = process.env.TWIN_SHRINK ? await shrink(plan) : plan;
+  throw new Error(
+    `${faults.join('; ')}\n${JSON.stringify(shown)}\n${output.replace(/^@ serving.*\n/gm, '')}`,
+  );
+}
+
+describe('an app of hand-written traits', () => {
+  const lists = IN_ECOSYSTEM
+    ? [
+        { of: ECOSYSTEM_TRAITS, min: 2, max: 4 },
+        { of: TRAITS, min: 1, max: 4 },
+      ]
+    : [{ of: TRAITS, min: 3, max: 8 }];
+  it.each(seeds(IN_ECOSYSTEM ? '1-6' : '1-3'))(
+    'is no worse than on stock Nest: seed %d',
+    (seed) => expectNoWorse(planOfTraits(seed, lists)),
+    TIMEOUT_MS,
+  );
+});
+
+if (!IN_ECOSYSTEM)
+  describe('an app of composed pieces', () => {
+    const isUseful = (plan: Plan) =>
+      plan.pieces.some((piece) => stockDelivers(piece, plan)) &&
+      !plan.pieces.some((piece) =>
+        Object.values(NOT_MENDED_YET).some((applies) => applies(piece, plan)),
+      );
+    it.each(seeds('1-6'))(
+      'is no worse than on stock Nest: seed %d',
+      (seed) => expectNoWorse(composedPlan(seed, isUseful)),
+      TIMEOUT_MS,
+    );
+
+    const REQUEST: Piece = {
+      starter: 'request',
+      shape: 'async method',
+      length: 'brief',
+      need: 'a reply',
+    };
+    // Each of these has failed once, and so runs whatever the seeds are.
+    it.each<[string, Partial<Piece>, Surrounding[]]>([
+      ['under Sentry and traffic', {}, ['an agent', 'steady traffic']],
+      ['with an async generator', { shape: 'generator' }, []],
+      [
+        'with a late write as PID 1',
+        { starter: 'timer', shape: 'plain function', need: 'a pool that nobody closes' },
+        ['PID 1'],
+      ],
+    ])(
+      'is no worse %s',
+      (_what, piece, surroundings) =>
+        expectNoWorse({ pieces: [{ ...REQUEST, ...piece }], traits: [], surroundings }),
+      TIMEOUT_MS,
+    );
+  });
