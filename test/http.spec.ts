@@ -1,9 +1,7 @@
-import { execFileSync } from 'node:child_process';
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { connect, constants } from 'node:http2';
 import { Duplex } from 'node:stream';
-import { join } from 'node:path';
 import { buffer, text } from 'node:stream/consumers';
 import {
   ADAPTERS,
@@ -13,7 +11,6 @@ import {
   fixture,
   hasVersion,
   said,
-  tempFolder,
   type Fixture,
 } from './support/apps';
 import { defer } from './support/cleanup';

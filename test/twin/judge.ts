@@ -15,7 +15,8 @@ export interface Outcome {
   /** Requests that the app began to handle and that failed, and jobs that were done and will run again. */
   broken: string[];
   /** Missing if the process was still running when it was given up. */
-  exit?: { code: number; signal: string; durationMs: number; report?: ShutdownReport };
+  exit?: { code: number; signal: string; durationMs: number };
+  report?: ShutdownReport;
   /** Whether `app.close()` resolved. */
   hasClosed: boolean;
 }
@@ -31,7 +32,7 @@ function dueOf({ starter }: Piece, index: number) {
 }
 
 function losses(plan: Plan, stock: Outcome, ours: Outcome) {
-  const { ok, unfinished, stillOpen } = ours.exit?.report ?? { ok: true };
+  const { ok, unfinished, stillOpen } = ours.report ?? { ok: true };
   const isNamed = Boolean(!ok || unfinished || stillOpen);
   const ofPieces = plan.pieces.flatMap((piece, index) => {
     const isExcused = Object.values(IN_THE_MANUAL).some(

@@ -154,6 +154,7 @@ export async function run(plan: Plan, stock: boolean): Promise<Outcome & { outpu
     delivered,
     broken: [...willRunAgain, ...((await traffic)?.() ?? [])],
     exit: exit && { ...exit, durationMs },
+    report: (await app.kill()).report,
     hasClosed: said(app).includes('closed'),
     output: app.output,
   };

@@ -1,5 +1,3 @@
-import type { AnyFunction } from './patches.js';
-
 interface Connection {
   ref(): unknown;
   unref(): unknown;
@@ -16,7 +14,7 @@ export function unrefUntilUsed(connection: Connection, methods = ['write']): voi
   if (watched.has(connection)) return;
   watched.add(connection);
   for (const key of methods) {
-    const method = Reflect.get(connection, key) as AnyFunction;
+    const method = Reflect.get(connection, key) as (...args: unknown[]) => unknown;
     Reflect.set(connection, key, function (this: unknown, ...args: unknown[]): unknown {
       connection.ref();
       return method.apply(this, args);
