@@ -80,7 +80,12 @@ describe('in watch mode', () => {
 });
 
 it('serves the connections that wait to be accepted at the signal', async () => {
-  const app = await fixture('twin', { adapter: 'express', traits: [] });
+  const app = await fixture('twin', {
+    adapter: 'express',
+    traits: [],
+    pieces: [],
+    surroundings: [],
+  });
   process.kill(app.pid, 'SIGSTOP');
   const waiting = Array.from({ length: 30 }, () => open(`${app.url}/hello`));
   await Promise.all(waiting.map(({ request }) => once(request.end(), 'finish')));

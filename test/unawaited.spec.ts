@@ -130,14 +130,17 @@ describe('trackProviders', () => {
     ]);
   });
 
-  it('does not wait for the long poll of a loop from the boot', async () => {
+  it('gives the long poll of a loop from the boot only lingerMs, after the hooks', async () => {
     const options = { trackProviders: true, graceMs: 600_000, lingerMs: 200 };
     const { app } = await start({ options, longPolls: true });
     app.open('poll 0');
     await app.saw('at poll 1');
+    // What is tested is that the poll has run for most of the time.
+    await sleep(1_000);
     const exit = await app.stop();
     expectClean(exit);
-    expect(exit.report).not.toHaveProperty('unfinished');
+    expect(exit.report.unfinished.items).toEqual(['Poller.receive']);
+    expect(exit.output).toContain("set trackProviders: { except: ['Poller.receive'] }.");
   });
 
   it('names a method that overruns', async () => {
@@ -156,19 +159,30 @@ describe('trackProviders', () => {
 });
 
 describe('by default, a provider call', () => {
-  const options = { trackProviders: { afterHooks: true }, graceMs: 600_000 };
+  const options = { trackProviders: { afterHooks: true }, graceMs: 600_000, lingerMs: 100 };
 
-  it('is awaited after the hooks and before the stores, and the log says how to exclude it', async () => {
+  it('ends before the hooks, and before a drain above Sockets, while it is young', async () => {
+    const { app } = await start({ options: { ...options, lingerMs: 300_000 } });
+    await call(`${app.url}/mail/send`);
+    app.signal();
+    await app.waitForOutput(/waiting for provider methods \(Mailer.send\)/);
+    app.open('mail');
+    const exit = await app.waitForExit();
+    expectClean(exit);
+    expectOrder(exit, ['sent', 'after Sockets', 'destroy']);
+  });
+
+  it('is awaited after the hooks and before the lease is released, and the log says how to exclude it', async () => {
     const { app } = await start({ options, longPolls: true }, { audit: true });
     await call(`${app.url}/mail/send`);
     app.signal();
     await app.waitForOutput(
-      '(Mailer.send). If they may be cut, set trackProviders: { except: [Mailer], afterHooks: true }',
+      "(Mailer.send). If they may be cut, set trackProviders: { except: ['Mailer.send'], afterHooks: true }",
     );
     app.open('mail');
     const exit = await app.waitForExit();
     expectClean(exit);
-    expectOrder(exit, ['destroy', 'past mail', 'stores']);
+    expectOrder(exit, ['destroy', 'past mail', 'lease released', 'stores']);
     expect([exit.cut, exit.report.unfinished]).toEqual([[], undefined]);
   });
 
@@ -183,10 +197,39 @@ describe('by default, a provider call', () => {
     expect(exit.report).not.toHaveProperty('unfinished');
   });
 
-  it('that a hook breaks still fails the audit', async () => {
+  it('that a hook breaks is listed with its cure, and fails the audit', async () => {
     const { app } = await start({ options }, { audit: true });
     await call(`${app.url}/mail/sendThroughClient`);
-    expect(await app.stop()).toMatchObject({ code: 0, cut: ['Mailer.sendThroughClient'] });
+    const { code, cut, report, output } = await app.stop();
+    expect([code, cut, report.unfinished.items]).toEqual([0, ['Mailer.sendThroughClient'], cut]);
+    expect(output).toMatch(/WARN.*\(Mailer.sendThroughClient\). Put @Tracked\(\)/);
+  });
+
+  it('that a hook begins is awaited, and a reconnection that its close sets off is only listed', async () => {
+    const { app } = await start({ options, reconnects: true });
+    app.signal();
+    await app.waitForOutput(/waiting for .*\(Broker.flush\)/);
+    app.open('flush');
+    const exit = await app.waitForExit();
+    expectClean(exit);
+    expect(said(exit)).toContain('past flush');
+    expect(exit.report.unfinished.items).toEqual(['Broker.reconnect']);
+  });
+
+  it('that a drain at Cluster begins is awaited too', async () => {
+    const { app } = await start({ options, mailsAtCluster: true });
+    app.signal();
+    await app.waitForOutput(/waiting for .*\(Mailer.send\)/);
+    app.open('mail');
+    expectOrder(await app.waitForExit(), ['lease released', 'past mail', 'stores']);
+  });
+
+  it('is cut at phases.cluster.timeoutMs', async () => {
+    const { app } = await start({
+      options: { ...options, phases: { cluster: { timeoutMs: 200 } } },
+    });
+    await call(`${app.url}/mail/send`);
+    expect(faults(await app.stop())).toMatchObject([{ name: 'provider methods', priority: 600 }]);
   });
 
   it('is a fault if it outlasts the grace', async () => {

@@ -85,12 +85,6 @@ export const IN_THE_MANUAL: Record<string, Exception> = {
 
 /** Faults that are known and not mended yet. No app with one of these is drawn. This list must become empty. */
 export const NOT_MENDED_YET: Record<string, Exception['applies']> = {
-  'Compiled methods and request-scoped providers are not awaited': (piece, plan) =>
-    isCall(piece, plan) && ['compiled method', 'request scope'].includes(piece.shape),
-  'A hook closes a client that we do not know under a young call': (piece, plan) =>
-    isCall(piece, plan) && piece.need === 'a client that we do not know',
-  "A loop's work is taken for its wait, and dropped with no word": (piece, plan) =>
-    isCall(piece, plan) && piece.starter === 'loop from the boot',
   'Workers stop under work that awaits a job': ({ need }) => need === "another job's result",
   'A WebSocket that is no gateway is destroyed after a second': ({ starter }) =>
     starter === 'plain WebSocket',

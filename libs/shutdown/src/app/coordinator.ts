@@ -103,11 +103,12 @@ export class Coordinator implements Core {
       () => this.onInit(),
       () => this.onInitEnd(),
     );
-    if (this.journal.isOn) this.audit = new Audit(this.state, this.patches, clock);
+    if (this.journal.isOn) this.audit = new Audit(this.patches, clock);
 
     // Every request and job may listen to it.
     setMaxListeners(0, this.stopSignal);
     if (this.watchMode.isOn()) this.ports.addAllOpened();
+    this.patches.onRestore(() => this.work.ledger.enter('closed'));
     this.patches.onRestore(trackedCalls.addApp(this.work.tracked));
     this.servers.push(...SERVERS.map((server) => server.create(this)));
     for (const { name, factories } of INTEGRATIONS) {
@@ -218,6 +219,8 @@ export class Coordinator implements Core {
   private onInitEnd(): void {
     const isBooted = this.state.boot === 'booted';
     this.integrations.endInit();
+    this.work.ledger.endBoot();
+    this.audit?.endBoot();
     if (!isBooted) this.servers.forEach((server) => server.onBootFailed?.());
     this.process.initEnded(isBooted && !this.apps.some(isRepl), (hearsSignals) =>
       this.afterBoot(hearsSignals),

@@ -178,7 +178,8 @@ export class NestHooks {
       if (isCalled) return result;
       isCalled = true;
       const name = `${className(provider)}.${hook}`;
-      const run = (): unknown => original.apply(instance, args);
+      const run = (): unknown =>
+        this.app.work.ledger.callHook((): unknown => original.apply(instance, args));
       const task = { name, run: missedInit(provider) ? () => onlyWarn(name, run) : run };
       return (result = this.runHook({ ...task, ...this.step.place }, hook));
     };

@@ -8,7 +8,6 @@ import type { Provider } from '../nest/container.js';
 import { marksOf } from '../options/drain-marks.js';
 import { log } from '../support/log.js';
 import { Patches } from '../support/patches.js';
-import { Calls } from '../tracking/calls.js';
 import { followForLibrary } from '../tracking/follow.js';
 import { trackHandlers } from '../tracking/handlers.js';
 import type { Coordinator } from './coordinator.js';
@@ -134,7 +133,7 @@ export class Integrations {
     const { host } = this;
     const { name, owner, handlers } = source;
     const areListeners = handlers && !owner;
-    const group = host.work.addGroup(areListeners ? { mayDie: true, mayRecur: true } : {});
+    const group = host.work.addGroup(areListeners ? 'event listener' : 'work');
     const prototype = owner && this.finder.providerOf(owner)?.prototype;
     const mark = prototype ? marksOf(prototype)?.get(undefined) : undefined;
     if (owner) this.owners.add(owner);
@@ -145,14 +144,13 @@ export class Integrations {
     const timeoutMs = host.settings.graceMs === Infinity ? undefined : mark?.timeoutMs;
     host.work.awaitIn('work', group, { name: mark?.name ?? name, timeoutMs }, mark?.priority);
     if (handlers) {
-      const calls = new Calls(host, group);
-      if (owner) trackHandlers({ instance: owner }, handlers, calls, host.patches);
+      if (owner) trackHandlers({ instance: owner }, handlers, group, host.patches);
       else
         this.finder.each({ has: [], requestScoped: true }, (instance, _label, found) =>
           guard(
             () =>
               found.isProvider &&
-              trackHandlers({ ...found, instance }, handlers, calls, host.patches),
+              trackHandlers({ ...found, instance }, handlers, group, host.patches),
           ),
         );
     }

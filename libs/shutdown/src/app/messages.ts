@@ -1,7 +1,7 @@
 import type { Drain } from '../engine/drain.js';
 import { describePending, type DrainReport, type ShutdownReport } from '../engine/report.js';
 import { isMinified } from '../nest/apps.js';
-import { secondsHint } from '../options/checks.js';
+import { secondsHint, show } from '../options/checks.js';
 import type { Settings } from '../options/settings.js';
 import { shortWindow } from '../process/hazards.js';
 
@@ -64,13 +64,41 @@ export function describeHooksUnderWork(names: readonly string[]): string {
   );
 }
 
-export function describeHeldByCalls(calls: readonly string[]): string {
-  const names = [...new Set(calls)];
-  const classes = [...new Set(names.map((name) => name.split('.')[0]))].join(', ');
-  return (
-    `Provider calls that nothing awaits hold this deploy${listPending(describePending(names))}. ` +
-    `If they may be cut, set trackProviders: { except: [${classes}], afterHooks: true }.`
+/** The option as the user should write it, with what it excludes already. */
+function exceptLine(calls: readonly string[], { trackProviders }: Settings): string {
+  const { except = [], afterHooks = true } = trackProviders ?? {};
+  const entries = [...new Set([...except, ...calls])].map((one) =>
+    typeof one === 'string' ? show(one) : one.name,
   );
+  return `trackProviders: { except: [${entries.join(', ')}]${afterHooks ? ', afterHooks: true' : ''} }`;
+}
+
+const listOnce = (names: readonly string[]): string =>
+  listPending(describePending([...new Set(names)]));
+
+export function describeHeldByCalls(calls: readonly string[], settings: Settings): string {
+  return (
+    `Provider calls that nothing awaits hold this deploy${listOnce(calls)}. ` +
+    `If they may be cut, set ${exceptLine(calls, settings)}.`
+  );
+}
+
+/** For the summary. `left` are the provider calls that still run, and `broken` those that rejected under the hooks. */
+export function adviseOnCalls(
+  left: readonly string[],
+  broken: readonly string[],
+  settings: Settings,
+): string[] {
+  return [
+    ...(broken.length > 0
+      ? [
+          `Provider calls rejected once the hooks had begun${listOnce(broken)}. Put @Tracked() on each, so that it ends before the hooks.`,
+        ]
+      : []),
+    ...(left.length > 0
+      ? [`If these provider calls may be cut, set ${exceptLine(left, settings)}.`]
+      : []),
+  ];
 }
 
 /** The balancer may have had more to send. `delayMs` is undefined when this shutdown could not have had one. */
@@ -94,6 +122,7 @@ export function describeEnd(
   report: ShutdownReport,
   delayMs: number | undefined,
   hasWaitRunOut: boolean,
+  advice: readonly string[],
 ): { level: 'info' | 'warn' | 'error'; text: string } {
   const { ok, unfinished, stillOpen } = report;
   const drains = report.phases.flatMap((phase) => phase.drains);
@@ -108,6 +137,7 @@ export function describeEnd(
     unfinished &&
       `Work that may be endless was left unfinished${listPending(unfinished)}. ` +
         'End it on ShutdownService.stopSignal, or put @Tracked() on it, or raise lingerMs.',
+    ...advice,
     describeLateTraffic(report, delayMs),
     hasWaitRunOut && open && `${open} Close that in a hook, or raise lingerMs.`,
   ].filter(Boolean);

@@ -28,6 +28,8 @@ const STEPS = {
   closePorts: Phase.Sockets,
   /** All work again, now that socket clients can bring no more. */
   lastWork: Phase.Sockets,
+  /** Provider calls, until each is `lingerMs` old, since a hook may close what they need. */
+  youngCalls: Phase.Sockets,
   /** The last work may have made a worker, or a client that a hook is about to close. */
   lastSearch: Phase.Sockets,
   /** What the app's own drains have started. */
@@ -44,8 +46,10 @@ const STEPS = {
   dispose: Phase.Services,
   /** `onApplicationShutdown`. */
   lastHooks: Phase.Services,
-  /** Work that overran, provider calls and outgoing work, while the stores are open. */
-  afterHooks: Phase.Connections,
+  /** Work that overran, provider calls and outgoing work, while the app still has its lease. */
+  afterHooks: Phase.Cluster,
+  /** The same again, if a drain of the app's own has run since. */
+  beforeConnections: Phase.Connections,
   lateDisconnect: Phase.Connections,
   lateDispose: Phase.Connections,
   /** Queues, Redis clients and broker clients. */

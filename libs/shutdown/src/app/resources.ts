@@ -1,4 +1,4 @@
-import type { Resource, Use } from '../contract/built-in.js';
+import type { Resource } from '../contract/built-in.js';
 import { Overrun, type Task, type Time } from '../engine/drain.js';
 import { FLUSH_MS, GOODBYE_MS, SHORT_LINGER_MS } from '../engine/limits.js';
 import { describeError } from '../engine/report.js';
@@ -6,9 +6,9 @@ import { SHUTDOWN_HOOKS } from '../nest/lifecycle.js';
 import { log } from '../support/log.js';
 import type { AnyFunction } from '../support/patches.js';
 import type { Coordinator } from './coordinator.js';
+import { ResourceUsers } from './resource-users.js';
 
 const CLOSE_CAPS = { connections: GOODBYE_MS, database: FLUSH_MS };
-const namesOf = (uses: Iterable<Use>): string[] => Array.from(uses, ({ name }) => name);
 
 /** One resource through a shutdown. It is closed once, by the app or at its phase, or else stays open until the exit. */
 export class ManagedResource {
@@ -17,9 +17,7 @@ export class ManagedResource {
   private ownCall?: () => unknown;
   /** What the app's own close returned, if that was not put off. */
   private ownClose?: unknown;
-  private isBusyBroken = false;
-  private lingerEndsAt?: number;
-  private isListed = false;
+  private readonly users: ResourceUsers;
 
   constructor(
     private readonly resource: Resource,
@@ -27,6 +25,7 @@ export class ManagedResource {
     private readonly guard: (act: () => void) => void,
     quiet = false,
   ) {
+    this.users = new ResourceUsers(resource, host, guard);
     for (const [target, method] of resource.replaces ?? []) {
       if (SHUTDOWN_HOOKS.includes(method)) this.claimHook(target, method);
       else this.putOff(target as Record<string, AnyFunction>, method);
@@ -48,7 +47,9 @@ export class ManagedResource {
     if (!this.staysOpen) return undefined;
     const run = async ({ budgetMs }: Time): Promise<void> => {
       const lost = await this.untilIdle(budgetMs);
-      if (lost.length > 0) throw new Overrun(lost);
+      if (lost.length === 0) return;
+      this.users.cut();
+      throw new Overrun(lost);
     };
     return { ...this.task(), run };
   }
@@ -73,8 +74,11 @@ export class ManagedResource {
 
   private task(): Omit<Task, 'run'> {
     const { name, timeoutMs, waitsFor = 'its close to end' } = this.resource;
-    const pending = (): string[] => [...this.busy(), ...namesOf(this.uses())];
-    return { name, timeoutMs, pending: () => (pending().length > 0 ? pending() : [waitsFor]) };
+    const pending = (): string[] => {
+      const { names } = this.users;
+      return names.length > 0 ? names : [waitsFor];
+    };
+    return { name, timeoutMs, pending };
   }
 
   /** The hook does nothing but close it, so it counts as asking. */
@@ -129,7 +133,7 @@ export class ManagedResource {
       // A query that the hook has not awaited reaches the pool a turn later.
       await host.clock.nextTurn();
       // What is left is awaited again before the close itself.
-      await this.outlastWork(Math.min(host.work.lingerMs, leftMs / 2));
+      await this.users.outlastQueue(Math.min(host.work.lingerMs, leftMs / 2));
     });
     resource.onPutOff?.(true);
     callback?.();
@@ -142,87 +146,19 @@ export class ManagedResource {
     return this.resource.close ? this.resource.close() : this.ownCall?.();
   }
 
-  /** Timers call this too, so one that has thrown is not asked again. */
-  private read<T>(list: () => Iterable<T> | undefined): T[] {
-    let items: T[] = [];
-    this.guard(() => {
-      if (this.isBusyBroken) return;
-      this.isBusyBroken = true;
-      items = [...(list() ?? [])];
-      this.isBusyBroken = false;
-    });
-    return items;
-  }
-
-  private busy(): string[] {
-    return this.read(() => this.resource.busy?.()).map(String);
-  }
-
-  private uses(): Use[] {
-    return this.read(() => this.resource.uses?.()).filter(({ beganAt }) => beganAt !== 'boot');
-  }
-
-  /** Waits for the uses that are work now, and for a queue with all that it brings. Resolves to the names of what is left. */
-  private async outlastWork(ms: number): Promise<string[]> {
-    const { run, settings, wait } = this.host;
-    const oldBefore = (run?.startedAt ?? 0) - settings.graceMs;
-    const work = new Set<Use>();
-    let left: string[] = [];
-    let takesNew = true;
-    const isOver = (): boolean => {
-      const [busy, uses] = [this.busy(), this.uses()];
-      if (takesNew) for (const use of uses) if (Number(use.beganAt) >= oldBefore) work.add(use);
-      takesNew = busy.length > 0;
-      left = [...busy, ...namesOf(uses.filter((use) => work.has(use)))];
-      return left.length === 0;
-    };
-    await wait(isOver, { ms, silent: true });
-    return left;
-  }
-
-  /**
-   * A connection in use is work. But it may be that of work which has been cut already, and a test
-   * may leave a transaction open on purpose.
-   */
+  /** The time for its users. The rest of the step's budget is for the close. */
   private timeForUsers(budgetMs: number): number {
-    const { state, work } = this.host;
     const { timeoutMs, closeMs = 0 } = this.resource;
     if (timeoutMs !== undefined) return budgetMs / 2;
     const allMs = Math.max(budgetMs / 2, budgetMs - GOODBYE_MS);
-    return state.ending === 'deploy' && work.cut.length === 0
-      ? allMs
-      : Math.min(allMs, Math.max(SHORT_LINGER_MS, closeMs / 2));
+    return this.users.getsAllTime ? allMs : Math.min(allMs, Math.max(SHORT_LINGER_MS, closeMs / 2));
   }
 
-  /** Resolves to the work that is left. What is old, or keeps coming, may be endless. */
-  private async untilIdle(budgetMs: number): Promise<string[]> {
-    const { clock, wait, work } = this.host;
-    const endsAt = clock.now() + this.timeForUsers(budgetMs);
-    // The next statement of a sequence takes its connection a turn after the last has returned it.
-    const isIdle = async (): Promise<boolean> => (
-      await clock.nextTurn(),
-      this.busy().length + this.uses().length === 0
-    );
-    if (!this.resource.busy && !this.resource.uses) return [];
-    if (await isIdle()) return [];
-    const lost = await this.outlastWork(endsAt - clock.now());
-    const lingerEndsAt = Math.min(endsAt, (this.lingerEndsAt ??= clock.now() + work.lingerMs));
-    while (lost.length === 0 && !(await isIdle())) {
-      if (
-        await wait(() => this.busy().length + this.uses().length === 0, {
-          ms: lingerEndsAt - clock.now(),
-          silent: true,
-        })
-      )
-        continue;
-      if (!this.isListed) work.listUnfinished(`a use of ${this.resource.name}`);
-      this.isListed = true;
-      break;
-    }
-    return lost;
+  private untilIdle(budgetMs: number): Promise<string[]> {
+    return this.users.untilIdle(() => this.timeForUsers(budgetMs));
   }
 
-  /** For a store that stays open. In a deploy this gives its users the time of its phase, of which the end has little. */
+  /** For a store that stays open. Its running queries are awaited now, because little time is left at the exit. */
   private async awaitUsers({ budgetMs }: Time): Promise<void> {
     if (this.state === 'open' && this.host.state.ending !== 'close') await this.untilIdle(budgetMs);
   }

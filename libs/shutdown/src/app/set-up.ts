@@ -1,7 +1,6 @@
 import type { Integration } from '../contract/built-in.js';
 import type { Provider } from '../nest/container.js';
 import { log } from '../support/log.js';
-import { Calls } from '../tracking/calls.js';
 import { ProviderCalls } from '../tracking/provider-calls.js';
 import { trackedCalls } from '../tracking/tracked-calls.js';
 import { INTEGRATIONS } from './built-ins.js';
@@ -37,6 +36,7 @@ export class SetUp {
     container.onLazyLoad(patches, () => this.rescan());
     if (this.host.run) this.stopIntake();
     providers.forEach((provider) => this.addDrainsOf(provider));
+    this.providerCalls?.warnOfUnknownNames();
   }
 
   /** Only a deploy awaits these calls, so an app that hears no signal needs no wrapper. */
@@ -77,11 +77,9 @@ export class SetUp {
     const { settings, work, patches } = this.host;
     if (!settings.trackProviders) return;
     const { afterHooks } = settings.trackProviders;
-    const group = afterHooks ? work.calls : work.addEarlyCalls();
-    const calls = (this.providerCalls = new ProviderCalls(
-      new Calls(this.host, group, { skipsListeners: afterHooks }),
-      settings.trackProviders,
-    ));
+    if (!afterHooks) work.waits.awaitCallsAsWork();
+    const calls = new ProviderCalls(work.providerCalls, settings.trackProviders);
+    this.providerCalls = calls;
     if (!afterHooks || this.tracksByDefault) calls.switchOn();
     patches.onRestore(() => calls.switchOff());
   }

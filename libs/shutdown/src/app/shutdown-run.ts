@@ -2,11 +2,12 @@ import { outcomeOf, type Task } from '../engine/drain.js';
 import { FLUSH_MS, GOODBYE_MS } from '../engine/limits.js';
 import { describePending, redact, type ShutdownReport } from '../engine/report.js';
 import { sleep } from '../engine/wait.js';
+import type { WorkGroup } from '../engine/work.js';
 import type { Run } from '../process/ending.js';
 import { withdrawReport, writeReport } from '../process/report-file.js';
 import { log } from '../support/log.js';
 import type { Coordinator } from './coordinator.js';
-import { describeEnd, describeProgress, describeRunning } from './messages.js';
+import { adviseOnCalls, describeEnd, describeProgress, describeRunning } from './messages.js';
 import { CLOSING, placeOf } from './plan.js';
 
 const PROGRESS_EVERY_MS = 3_000;
@@ -73,7 +74,9 @@ export class ShutdownRun implements Run {
     const isExit = this.app.state.ending !== 'close';
     if (isExit) this.unfinished = this.app.work.unfinished();
     const report = isExit ? this.write() : this.report();
-    const { level, text } = describeEnd(report, this.delayMs, hasWaitRunOut);
+    const { work, settings } = this.app;
+    const advice = adviseOnCalls(work.callsLeft(), work.ledger.brokenCalls, settings);
+    const { level, text } = describeEnd(report, this.delayMs, hasWaitRunOut, advice);
     log[level](text);
   }
 
@@ -91,6 +94,10 @@ export class ShutdownRun implements Run {
     this.app.results.record({ report: { ...report, pending } });
     this.end();
     this.progress = 'summarized';
+  }
+
+  get signalListeners(): WorkGroup {
+    return this.app.work.signalListeners;
   }
 
   unrefIdleStores(): void {

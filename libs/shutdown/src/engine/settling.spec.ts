@@ -6,11 +6,14 @@ import { namesOf, type WorkGroup } from './work';
 
 const LINGER_MS = 500;
 
-function setUp() {
+function setUp(stallMs = 0) {
   const clock = new FakeClock();
-  const ledger = new Ledger(clock);
+  const ledger = new Ledger(clock, { ending: 'deploy', awaitsCallsAsWork: false });
+  ledger.endBoot();
   const collect = jest.fn();
-  const settling = Object.assign(new Settling(ledger, clock, collect), { lingerMs: LINGER_MS });
+  const settling = Object.assign(new Settling(ledger, clock, { collect, stallMs: () => stallMs }), {
+    lingerMs: LINGER_MS,
+  });
   /** Runs the pieces one after another, each for that long. */
   async function chain(group: WorkGroup, names: string[], ms: number) {
     for (const name of names) {
@@ -42,14 +45,14 @@ describe('work', () => {
 
   it('includes a chain of listeners with different names', async () => {
     const { ledger, chain, settle } = setUp();
-    void chain(ledger.addGroup({ mayRecur: true }), ['a', 'b', 'c'], 2 * LINGER_MS);
+    void chain(ledger.addGroup('event listener'), ['a', 'b', 'c'], 2 * LINGER_MS);
     expect(await settle()).toBe(6 * LINGER_MS);
   });
 
   it('includes the last of the listeners that a job kept calling', async () => {
     const { ledger, chain, settle } = setUp();
     void chain(ledger.addGroup(), ['job'], 2_500);
-    void chain(ledger.addGroup({ mayRecur: true }), times(3, 'progress'), 1_200);
+    void chain(ledger.addGroup('event listener'), times(3, 'progress'), 1_200);
     expect(await settle()).toBe(3_600);
   });
 
@@ -88,7 +91,7 @@ describe('work', () => {
 describe('what may be endless', () => {
   it('is a name that keeps coming back, which gets lingerMs and does not wait twice', async () => {
     const { ledger, chain, settle, running } = setUp();
-    void chain(ledger.addGroup({ mayRecur: true }), times(1_000, 'poll'), 30);
+    void chain(ledger.addGroup('event listener'), times(1_000, 'poll'), 30);
     expect([await settle(), await settle(), running()]).toEqual([
       30 + LINGER_MS,
       30 + LINGER_MS,
@@ -98,16 +101,16 @@ describe('what may be endless', () => {
 
   it('is a handler that began long before the signal', async () => {
     const { clock, ledger, chain, settle } = setUp();
-    void chain(ledger.addGroup({ mayDie: true, mayAge: true }), ['GET /poll'], 60_000);
+    void chain(ledger.addGroup('request handler'), ['GET /poll'], 60_000);
     await clock.run(clock.sleep(10_000));
-    ledger.oldBefore = 5_000;
+    ledger.beginShutdown(5_000);
     expect(await settle()).toBe(10_000 + LINGER_MS);
   });
 
   it('waits together with all else that may be', async () => {
     const { clock, ledger, settling } = setUp();
     const groups = ['stream', 'fetch'].map((name) => {
-      const group = Object.assign(ledger.addGroup(), { mayBeEndless: true });
+      const group = ledger.addGroup('open-ended');
       group.hold({ name });
       return group;
     });
@@ -119,9 +122,44 @@ it('collects once, when a second has passed with nothing to wait for but what ma
   const { clock, ledger, chain, settle, collect } = setUp();
   collect.mockImplementation(() => clock.time);
   void chain(ledger.addGroup(), ['job'], 2_000);
-  void chain(ledger.addGroup({ mayDie: true }), ['GET /report'], 5_000);
+  void chain(ledger.addGroup('request handler'), ['GET /report'], 5_000);
   expect(await settle()).toBe(5_000);
   expect(collect.mock.results.map(({ value }) => value)).toEqual([2_000]);
+});
+
+it.each([
+  ['late, where the stall is long', 500, 25_000, [4_010]],
+  ['never, where the work ends first', 1_600, 25_000, []],
+  ['never, where little of the grace is left to gain', 500, 7_000, []],
+])('collects %s', async (_when, stallMs, graceEndsAt, times) => {
+  const { clock, ledger, settling, chain, settle, collect } = setUp(stallMs);
+  settling.graceEndsAt = graceEndsAt;
+  collect.mockImplementation(() => clock.time);
+  void chain(ledger.addGroup('request handler'), ['GET /report'], 5_000);
+  await settle();
+  expect(collect.mock.results.map(({ value }) => value)).toEqual(times);
+});
+
+it('looks at each of many holds a few times, however many turns they take to end', async () => {
+  const { clock, ledger, settling } = setUp();
+  const group = ledger.addGroup();
+  const holds = Array.from({ length: 1_000 }, () => group.hold({ name: 'row' }));
+  const settled = settling.settle([group]);
+  await clock.run(clock.sleep(1_100));
+  const look = jest.spyOn(ledger, 'timeOf');
+  for (const hold of holds) await Promise.resolve(hold.release()).then(clock.nextTurn);
+  await clock.run(settled);
+  expect(look.mock.calls.length).toBeLessThan(10 * holds.length);
+});
+
+it('a store shares the lingerMs of what was awaited before it', async () => {
+  const { clock, ledger, settling, chain } = setUp();
+  const [outgoing, store] = [ledger.addGroup('outgoing'), ledger.addGroup('store use')];
+  outgoing.hold({ name: 'GET example.test' });
+  void chain(store, times(1_000, 'a query'), 100);
+  ledger.enter('after the hooks');
+  await clock.run(settling.settle([outgoing]));
+  expect(await clock.run(settling.settle([store]))).toBeLessThan(LINGER_MS + 200);
 });
 
 it('a wait that runs out records its name, unless it is silent', async () => {

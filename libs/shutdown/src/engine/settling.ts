@@ -1,38 +1,61 @@
 import type { Clock } from './clock.js';
-import type { Ledger } from './ledger.js';
-import { GOODBYE_MS } from './limits.js';
+import { hasOwnStep, type Ledger } from './ledger.js';
 import { POLL_MS, sleep } from './wait.js';
+import { canComeBack } from './waiting-rules.js';
 import type { Hold, WorkGroup } from './work.js';
 
-/** Waits for running work, and gives each class its time. */
+/** A full garbage collection, which shows the promises that can no longer settle. */
+export interface Collector {
+  /** A guess at how long it would stall the process now. */
+  stallMs(): number;
+  collect(): void;
+}
+
+/** A wait must have lasted this long before a collection is tried. */
+const COLLECT_AFTER_MS = 1_000;
+/**
+ * A stall delays healthy work, and may make its timeouts fire. So a wait must also have lasted this
+ * many times as long as the stall, and as much of the grace must be left to gain.
+ */
+const WAIT_PER_STALL = 8;
+
+/** Waits for running work, and gives each piece the time that the rules allow it. */
 export class Settling {
   lingerMs = 0;
+  graceEndsAt = Infinity;
   /** When the time is up for each name that may be endless. A name has one such time, so none waits twice. */
-  private readonly lingerEnds = new Map<string, number>();
+  private readonly lingerEnds = new Map<WorkGroup, Map<string, number>>();
+  /** The latest of those times. A store, which is awaited later than the rest, shares it. */
+  private lastLingerEnd?: number;
   private fedUntil?: number;
   private mayCollect = true;
 
   constructor(
     private readonly ledger: Ledger,
     private readonly clock: Clock,
-    private readonly collectGarbage: () => void,
+    private readonly collector: Collector,
   ) {}
 
   /** The holds that a wait for these groups must see released. */
   work(groups: readonly WorkGroup[]): Hold[] {
-    return this.ledger.running(groups).filter((hold) => this.isWork(hold));
+    return this.ledger.running(groups, this.isWork);
   }
 
   /** Those that may be endless, and still have time. */
   lingering(groups: readonly WorkGroup[]): Hold[] {
-    return this.ledger.running(groups).filter((hold) => this.isLingering(hold));
+    return this.ledger.running(groups, this.isLingering);
+  }
+
+  /** Those that are awaited only until they are `lingerMs` old, and are not that yet. */
+  young(groups: readonly WorkGroup[]): Hold[] {
+    return this.ledger.running(groups, this.isYoung);
   }
 
   /**
    * Waits for the work that runs now, for all that it starts, and then for what may be endless.
-   * A source that cannot be stopped would make that go on for good. So if one brings more, this
-   * ends early, and leaves the rest to a later wait. If there is none (`isLast`), it goes on with the
-   * other groups. They may be fed by that source, and so get `lingerMs`.
+   * Socket clients can send work for ever. So if new work arrives from a source that cannot be
+   * stopped, this returns, and lets a later step wait. If there is none (`isLast`), it goes on with
+   * the other groups. They may be fed by that source, and so get `lingerMs`.
    */
   async settle(given: readonly WorkGroup[], timeUp?: AbortSignal, isLast = false): Promise<void> {
     let groups = given;
@@ -44,62 +67,85 @@ export class Settling {
       if (timeUp?.aborted) return false;
       if (arrivals === this.arrivals()) return true;
       groups = groups.filter(({ isOpen }) => !isOpen);
-      return isLast && clock.now() < (this.fedUntil ??= clock.now() + this.lingerMs);
+      this.fedUntil ??= isLast ? clock.now() + this.lingerMs : undefined;
+      return isLast && clock.now() < Number(this.fedUntil);
     };
     this.forgetIdleNames();
     do {
       const work = this.work(groups);
       if (work.length > 0) {
-        const isAlone = this.work(ledger.groups).every(({ group }) => group.traits.mayRecur);
-        await this.outlast(work, (hold) => this.isWork(hold), timeUp);
+        // While other work runs, it may be what calls the same name again.
+        const others = this.work(ledger.workGroups.filter((group) => !groups.includes(group)));
+        const isAlone = [...work, ...others].every(({ kind }) => canComeBack(kind));
+        await this.outlast(work, this.isWork, timeUp);
         if (!isAlone || timeUp?.aborted) continue;
         for (const { unit } of work) seen.add(unit.name);
-        for (const { unit } of this.work(groups))
-          if (seen.has(unit.name)) ledger.recurring.add(unit.name);
+        for (const { unit, group } of this.work(groups))
+          if (seen.has(unit.name)) group.recurring.add(unit.name);
       } else {
         if (this.lingering(groups).length === 0) return;
-        this.startLingering(groups, (endsAt ??= clock.now() + this.lingerMs));
-        await this.outlast(this.lingering(groups), (hold) => this.isLingering(hold), timeUp);
+        endsAt ??= clock.now() + this.lingerMs;
+        this.startLingering(groups, endsAt);
+        await this.outlast(this.lingering(groups), this.isLingering, timeUp);
       }
     } while (goesOn());
   }
 
   /** Waits only for the work that runs now. */
   settleOnce(groups: readonly WorkGroup[], timeUp?: AbortSignal): Promise<void> {
-    return this.outlast(this.work(groups), (hold) => this.isWork(hold), timeUp);
+    return this.outlast(this.work(groups), this.isWork, timeUp);
+  }
+
+  /** Waits until each of these has ended, or is `lingerMs` old. */
+  outlastYouth(holds: Hold[], timeUp?: AbortSignal): Promise<void> {
+    return this.outlast(holds, this.isYoung, timeUp);
   }
 
   /** Starts the time of what may be endless: in all groups together, unless work is running that may need it. */
   startLingering(groups: readonly WorkGroup[], endsAt = this.clock.now() + this.lingerMs): void {
-    const all = this.ledger.groups;
-    for (const { unit } of this.lingering(this.work(all).length > 0 ? groups : all))
-      if (!this.lingerEnds.has(unit.name)) this.lingerEnds.set(unit.name, endsAt);
+    const all = this.ledger.workGroups;
+    const together = this.work(all).length > 0 ? groups : [...groups, ...all];
+    for (const { unit, group } of this.lingering(together)) {
+      const ends = this.lingerEnds.get(group) ?? new Map<string, number>();
+      if (ends.has(unit.name)) continue;
+      this.lastLingerEnd = hasOwnStep(group) ? (this.lastLingerEnd ?? endsAt) : endsAt;
+      this.lingerEnds.set(group, ends.set(unit.name, this.lastLingerEnd));
+    }
   }
 
   /** A hook may start work under a name that has had its time, and may leave a promise dead. */
   beforeHooks(): void {
     this.forgetIdleNames();
-    this.fedUntil = undefined;
+    this.fedUntil = this.lastLingerEnd = undefined;
     this.mayCollect = true;
   }
 
-  private isWork(hold: Hold): boolean {
-    return hold.standing === 'awaited' && this.ledger.classOf(hold) === 'work';
-  }
+  private readonly isWork = (hold: Hold): boolean => {
+    const time = this.ledger.timeOf(hold);
+    return time === 'all' || time === 'briefly';
+  };
 
-  private isLingering(hold: Hold): boolean {
-    if (hold.standing !== 'awaited' || this.ledger.classOf(hold) !== 'may be endless') return false;
-    return (this.lingerEnds.get(hold.unit.name) ?? Infinity) > this.clock.now();
-  }
+  private readonly isLingering = (hold: Hold): boolean =>
+    this.ledger.timeOf(hold) === 'lingerMs' &&
+    (this.lingerEnds.get(hold.group)?.get(hold.unit.name) ?? Infinity) > this.clock.now();
+
+  private readonly isYoung = (hold: Hold): boolean =>
+    this.ledger.timeOf(hold) === 'while young' &&
+    (hold.seenAt ?? Infinity) + this.lingerMs > this.clock.now();
 
   private arrivals(): number {
     return this.ledger.groups.reduce((count, { arrivals }) => count + arrivals, 0);
   }
 
+  /** After the hooks, a name that has had its `lingerMs` gets no second one. */
   private forgetIdleNames(): void {
-    const running = new Set(this.ledger.running().map(({ unit }) => unit.name));
-    for (const names of [this.lingerEnds, this.ledger.recurring])
-      for (const name of names.keys()) if (!running.has(name)) names.delete(name);
+    for (const group of this.ledger.groups) {
+      const ends = this.ledger.isPastHooksStart ? undefined : this.lingerEnds.get(group);
+      if (group.recurring.size === 0 && !ends?.size) continue;
+      const running = new Set(this.ledger.running([group]).map(({ unit }) => unit.name));
+      for (const names of [ends, group.recurring])
+        for (const name of names?.keys() ?? []) if (!running.has(name)) names?.delete(name);
+    }
   }
 
   /** Resolves once none of these counts any more, and each has had a turn to send its reply or start the next. */
@@ -111,36 +157,53 @@ export class Settling {
     if (holds.length === 0) return;
     const { clock, ledger } = this;
     const startedAt = clock.now();
-    const isPolled = holds.some(({ poll }) => poll);
-    const isLeft = (hold: Hold): boolean => (ledger.review(hold), hold.isHeld && counts(hold));
-    const groups = new Set(holds.map(({ group }) => group));
-    let next = 0;
+    const groups = [...new Set(holds.map(({ group }) => group))];
+    const isPolled = groups.some(hasOwnStep) || holds.some(({ poll }) => poll);
+    const isLeft = (hold: Hold): boolean => counts(hold) && ledger.isStillRunning(hold);
+    const isOver = cursor(holds, (hold) => timeUp?.aborted === true || !isLeft(hold));
+    const mayAllBeDead = cursor(holds, (hold) => hold.weakSubject !== undefined || !isLeft(hold));
     let wake: (() => void) | undefined;
-    const isOver = (): boolean => {
-      while (next < holds.length && !isLeft(holds[next] as Hold)) next++;
-      return next >= holds.length || timeUp?.aborted === true;
-    };
-    const stops = [...groups].map((group) => group.watch(() => wake?.()));
+    const stops = groups.map((group) => group.watch(() => wake?.()));
     while (!isOver()) {
       // A poll, the end of `lingerMs`, the end of the wait and the time to collect have no event.
       await new Promise<void>((resolve) => {
-        const cancel = clock.after(POLL_MS, resolve);
+        const cancel = clock.after(POLL_MS, () => {
+          groups.forEach((group) => group.catchUp?.());
+          resolve();
+        });
         wake = () => resolve(cancel());
       });
-      if (!this.mayCollect || clock.now() - startedAt < GOODBYE_MS) continue;
-      if (holds.every((hold) => hold.weakSubject ?? !isLeft(hold)) && !isOver())
-        await this.collect();
+      const waitedMs = clock.now() - startedAt;
+      if (!this.mayCollect || waitedMs < COLLECT_AFTER_MS || isOver() || !mayAllBeDead()) continue;
+      if (this.isWorthCollecting(waitedMs)) await this.collect();
     }
     stops.forEach((stop) => stop());
     await (isPolled ? sleep(clock, POLL_MS) : clock.nextTurn());
   }
 
-  /** A promise that is garbage cannot settle. A collection stalls a large heap, so it is not repeated. */
+  private isWorthCollecting(waitedMs: number): boolean {
+    const leftMs = this.graceEndsAt - this.clock.now();
+    return this.collector.stallMs() * WAIT_PER_STALL < Math.min(waitedMs, leftMs);
+  }
+
+  /** A promise that is garbage cannot settle. This runs at most once on each side of the hooks. */
   private async collect(): Promise<void> {
     this.mayCollect = false;
     // A weak reference that was read keeps its object until the turn ends.
     await this.clock.nextTurn();
-    this.collectGarbage();
+    this.collector.collect();
     this.ledger.releaseDead();
   }
+}
+
+/**
+ * Returns a function that says whether all items pass `test`. An item that has passed is not
+ * tested again, so that a wait for many holds takes linear time however often it asks.
+ */
+function cursor<T>(items: readonly T[], test: (item: T) => boolean): () => boolean {
+  let next = 0;
+  return () => {
+    while (next < items.length && test(items[next] as T)) next++;
+    return next === items.length;
+  };
 }

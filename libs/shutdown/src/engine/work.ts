@@ -1,5 +1,7 @@
 import { Chain, type Link } from './chain.js';
 import { Followers } from './followers.js';
+import type { MethodHistory } from './method-history.js';
+import type { Origin, WorkKind } from './waiting-rules.js';
 
 /** One piece of work: a request, a job, a tick, a message or a call. */
 export interface Unit {
@@ -9,22 +11,23 @@ export interface Unit {
   readonly hasParts?: boolean;
   /** Whether its name is shown only if its group has no better one. */
   readonly isVague?: boolean;
-  /** True while it is not work, although it is held. */
-  readonly isIgnored?: boolean;
+  /** For work that turns out to be of another kind while it runs. It goes before the kind of its holds. */
+  readonly kind?: WorkKind;
+  /** For the call of a method. */
+  readonly history?: MethodHistory;
   /** Returns the work to where it came from, when the process ends with it still running. */
   requeue?(): unknown;
 }
 
-/** What is true of all the work in a group. With none of these, it gets all the time that there is. */
-export interface Traits {
-  /** A hold whose `subject` is garbage can no longer end, and is released. */
-  readonly mayDie?: boolean;
-  /** A hold with a `subject` may be endless if it began more than `graceMs` before the signal. */
-  readonly mayAge?: boolean;
-  /** Work of one name may be endless if it keeps coming back when all other work is done. */
-  readonly mayRecur?: boolean;
-  /** It answers over a connection that Nest's dispose would close. */
-  readonly needsConnection?: boolean;
+/** The ledger, as the groups in it know it. */
+export interface Bookkeeper {
+  /** Whether a promise needs its hold at once, since its origin depends on the moment at which it began. */
+  readonly isEager: boolean;
+  /** Is told of work that has no hold yet, and must look at the group soon. */
+  expectWork(): void;
+  /** Returns the origin of work of this kind that begins now. */
+  onHold(kind: WorkKind): Origin;
+  onRelease(hold: Hold, hasFailed: boolean): void;
 }
 
 /** Keeps a unit running until it is released. */
@@ -32,7 +35,6 @@ export class Hold implements Link<Hold> {
   previous: Hold | undefined = undefined;
   next: Hold | undefined = undefined;
   isHeld = true;
-  mayBeEndless = false;
   /** It is `overdue` while the hooks run under it, and `cut` once nothing will wait for it again. */
   standing: 'awaited' | 'overdue' | 'cut' = 'awaited';
   /** The only thing that can end it, such as its promise. The ledger soon makes this weak. */
@@ -46,6 +48,8 @@ export class Hold implements Link<Hold> {
   constructor(
     readonly group: WorkGroup,
     readonly unit: Unit,
+    readonly kind: WorkKind,
+    readonly origin: Origin,
   ) {}
 
   /** Further calls do nothing. */
@@ -73,8 +77,10 @@ export class WorkGroup {
   /** What failed after the deadline, and has not been reported yet. */
   readonly failed: Hold[] = [];
   isPastDeadline = false;
-  /** Whether all of its work may be endless. */
-  mayBeEndless = false;
+  /** Whether its work answers over a connection that Nest's dispose would close. */
+  needsConnection = false;
+  /** The names of its work that keeps coming back. */
+  readonly recurring = new Set<string>();
   /** True while its source cannot be stopped, so that it may never be idle. */
   isOpen = false;
   /** How many holds were taken while it was open. */
@@ -87,8 +93,8 @@ export class WorkGroup {
   private waiters?: Set<() => void>;
 
   constructor(
-    readonly traits: Traits = {},
-    private readonly onHold?: () => void,
+    readonly kind: WorkKind = 'work',
+    private readonly ledger?: Bookkeeper,
   ) {}
 
   /** Aborts when this work should give up. */
@@ -101,17 +107,17 @@ export class WorkGroup {
     return this.chain;
   }
 
-  hold(unit: Unit): Hold {
-    const hold = new Hold(this, unit);
+  hold(unit: Unit, kind = this.kind, origin?: Origin): Hold {
+    const now = this.ledger?.onHold(kind) ?? 'before the hooks';
+    const hold = new Hold(this, unit, kind, origin ?? now);
     this.chain.add(hold);
     if (this.isOpen) this.arrivals++;
-    this.onHold?.();
     return hold;
   }
 
   /** For work that will most likely have ended before anyone looks. Has `catchUp` called soon. */
   putOff(): void {
-    this.onHold?.();
+    this.ledger?.expectWork();
   }
 
   /** Holds it until it settles. Returns a promise to use in its place, which has its rejection. */
@@ -122,7 +128,7 @@ export class WorkGroup {
     ));
     const derived = followers.follow(unit, promise);
     // An arrival, and a failure past the deadline, count even if nobody sees the work run.
-    if (this.isOpen || this.isPastDeadline) followers.record();
+    if (this.isOpen || this.isPastDeadline || this.ledger?.isEager) followers.record();
     return derived;
   }
 
@@ -141,10 +147,11 @@ export class WorkGroup {
   remove(hold: Hold, hasFailed: boolean): void {
     this.chain.delete(hold);
     if (hasFailed && this.isPastDeadline && hold.standing !== 'cut') this.failed.push(hold);
+    this.ledger?.onRelease(hold, hasFailed);
     this.noteChange();
   }
 
-  /** Makes its waits look again, as they must when a unit's `isIgnored` changes. */
+  /** Makes its waits look again, as they must when a unit's `kind` changes. */
   noteChange(): void {
     this.waiters?.forEach((check) => check());
   }

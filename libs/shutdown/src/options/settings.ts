@@ -35,7 +35,7 @@ export interface Settings extends Timing, Pick<ShutdownOptions, 'shutdownOnUncau
   readonly probes?: { port: number; host?: string };
   readonly exemptPaths: readonly string[];
   readonly lateRequests: 'close' | '503';
-  readonly trackProviders?: { except: readonly object[]; afterHooks: boolean };
+  readonly trackProviders?: { except: readonly (string | { name: string })[]; afterHooks: boolean };
   readonly pidFile?: string;
   readonly reportFile?: string;
 }
@@ -103,13 +103,17 @@ function readTrackProviders(given: unknown = { afterHooks: true }): Settings['tr
   );
   if (typeof afterHooks !== 'boolean')
     refuse('trackProviders.afterHooks', afterHooks, 'true or false');
-  if (!Array.isArray(except) || except.some((one) => typeof one !== 'function'))
+  const isEntry = (one: unknown): boolean => typeof one === 'function' || typeof one === 'string';
+  if (!Array.isArray(except) || !except.every(isEntry))
     refuse(
       'trackProviders.except',
       except,
-      'a list of classes. A circular import leaves one undefined',
+      "a list of classes or names, like [Poller, 'Outbox.sleep']. A circular import leaves a class undefined",
     );
-  return { except: except as object[], afterHooks };
+  const entries = (except as (string | { name: string })[]).map((one) =>
+    typeof one === 'string' ? one.trim() : one,
+  );
+  return { except: entries.filter((one) => one !== ''), afterHooks };
 }
 
 /** Libraries whose package has another name. */

@@ -55,13 +55,17 @@ export interface ShutdownOptions {
    */
   shutdownOnUncaught?: boolean | ((error: unknown) => unknown);
   /**
-   * Awaits the `async` methods of every singleton class provider, but for the classes in `except`
-   * and calls that began during the boot. By default a deploy awaits them after the hooks, which is
-   * `{ afterHooks: true }`. With `true` or `{ except }`, every shutdown awaits them before the hooks.
+   * Awaits the `async` methods of every class provider, but for calls that began during the boot.
+   * By default a deploy waits until a call is `lingerMs` old, runs the hooks, and then waits for the
+   * rest, which is `{ afterHooks: true }`. With `true` or `{ except }`, every shutdown awaits them
+   * before the hooks. `except` takes classes, and names as the log prints them: `'Poller'` or `'Poller.sleep'`.
    */
   trackProviders?:
     | boolean
-    | { except?: readonly (abstract new (...args: never[]) => unknown)[]; afterHooks?: boolean };
+    | {
+        except?: readonly (string | (abstract new (...args: never[]) => unknown))[];
+        afterHooks?: boolean;
+      };
   /** Holds this file while running, and refuses a second instance on the host. Default: none. */
   pidFile?: string;
   /** Receives the report after the database has closed. Awaited for 5 s at most. */

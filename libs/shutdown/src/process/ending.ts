@@ -1,6 +1,7 @@
 import { FLUSH_MS } from '../engine/limits.js';
 import type { ShutdownReport } from '../engine/report.js';
 import { createWait } from '../engine/wait.js';
+import { namesOf, type WorkGroup } from '../engine/work.js';
 import { acrossCopies } from '../support/across-copies.js';
 import { systemClock as clock } from '../support/clock.js';
 import { WeakList } from '../support/garbage.js';
@@ -17,6 +18,8 @@ export interface Run {
   readonly killAt: number;
   /** How long the process may live on after the last step. Missing if it may not. */
   readonly lingerMs: number | undefined;
+  /** The promises that the app's own signal listeners have returned. */
+  readonly signalListeners: WorkGroup;
   /** Keeps the stores that nobody has closed from holding the process while they are idle. */
   unrefIdleStores(): void;
   /** Waits for what the app has begun while the process lived on, and is still running. */
@@ -126,7 +129,8 @@ class Ending {
     const { runs } = this;
     const each = (act: (run: Run) => unknown): Promise<unknown> => Promise.all(runs.map(act));
     const lingerMs = this.lingerMs();
-    const livesOn = cause.exits && (lingerMs !== undefined || otherListeners.running.size > 0);
+    const hasListeners = runs.some(({ signalListeners }) => signalListeners.holds.size > 0);
+    const livesOn = cause.exits && (lingerMs !== undefined || hasListeners);
 
     // The logs go first, since a job that has gone back runs twice until the exit.
     if (livesOn) await each((run) => run.flushLogs(false)).then(() => each((run) => run.requeue()));
@@ -171,13 +175,15 @@ class Ending {
     process.exitCode = codeOf(this.hasFailed);
     process.prependListener('exit', onExit);
     members.forEach((member) => member.liveOn());
-    const isEmpty = await liveOn(clock, { graceEndsAt, lingerMs: lingerMs ?? 0 }, () =>
+    const listeners = Promise.all(this.runs.map((run) => run.signalListeners.outlast()));
+    const isEmpty = await liveOn(clock, { listeners, graceEndsAt, lingerMs: lingerMs ?? 0 }, () =>
       this.runs.forEach((run) => run.unrefIdleStores()),
     );
     if (!isEmpty) await Promise.all(this.runs.map((run) => run.awaitLastWork()));
     process.removeListener('exit', onExit);
-    for (const name of isEmpty ? [] : otherListeners.running.values())
-      members[0]?.fault(name, new Error('Its promise had not settled within graceMs'));
+    for (const [member, { run }] of isEmpty ? [] : this.drains)
+      for (const name of namesOf(run.signalListeners.holds))
+        member.fault(name, new Error('Its promise had not settled within graceMs'));
     return !isEmpty && lingerMs !== undefined;
   }
 }

@@ -2,7 +2,6 @@ import type { Socket } from 'node:net';
 import type { Clock } from '../engine/clock.js';
 import { describePending, type ShutdownReport } from '../engine/report.js';
 import { POLL_MS } from '../engine/wait.js';
-import { otherListeners } from './other-listeners.js';
 
 /** These end within the turn. */
 const FLEETING = ['Immediate', 'CloseReq', 'ShutdownWrap', 'SimpleShutdownWrap'];
@@ -16,7 +15,11 @@ type Handle = Partial<Socket> & { fd?: number };
  */
 export async function liveOn(
   clock: Clock,
-  { graceEndsAt, lingerMs }: { graceEndsAt: number; lingerMs: number },
+  {
+    listeners,
+    graceEndsAt,
+    lingerMs,
+  }: { listeners: Promise<unknown>; graceEndsAt: number; lingerMs: number },
   unrefIdleStores: () => void,
 ): Promise<boolean> {
   let rounds = 0;
@@ -31,7 +34,7 @@ export async function liveOn(
     return Promise.race([empty, timeUp, ...others]).finally(() => cancel());
   };
   process.on('beforeExit', onEmpty);
-  await until(graceEndsAt, Promise.allSettled(otherListeners.running.keys()));
+  await until(graceEndsAt, listeners);
   let cancelPoll: (() => void) | undefined;
   const poll = (): void => {
     unrefIdleStores();

@@ -1,5 +1,6 @@
 import type { EventEmitter } from 'node:events';
 import { types } from 'node:util';
+import type { WorkGroup } from '../engine/work.js';
 import { acrossCopies } from '../support/across-copies.js';
 import type { AnyFunction, Patches } from '../support/patches.js';
 
@@ -10,8 +11,8 @@ const emitter = process as EventEmitter;
 
 /** The signal listeners that belong neither to this package nor to the Nest apps that import it. */
 class OtherListeners {
-  /** The promises that they have returned, with a name for each. */
-  readonly running = new Map<Promise<unknown>, string>();
+  /** The running work of each app that hears signals. It holds the promises that these listeners return. */
+  private readonly groups = new Set<WorkGroup>();
   /** The one that is being called. */
   calling?: AnyFunction;
   private readonly known = new WeakSet<object>();
@@ -31,7 +32,9 @@ class OtherListeners {
   }
 
   /** Node drops what a listener returns. So each is wrapped in its place, and is still found and removed as itself. */
-  follow(signal: string, own: Listener, patches: Patches): void {
+  follow(signal: string, own: Listener, group: WorkGroup, patches: Patches): void {
+    this.groups.add(group);
+    patches.onRestore(() => this.groups.delete(group));
     const wrapAll = (): void =>
       this.replace(signal, own, (raw) =>
         this.known.has(raw) || this.originals.has(raw) ? raw : this.wrap(signal, raw),
@@ -48,7 +51,7 @@ class OtherListeners {
 
   private wrap(signal: string, raw: Listener): Listener {
     const listener = raw.listener ?? raw;
-    const { running } = this;
+    const { groups } = this;
     const call = (run: () => unknown): unknown => {
       this.calling = listener;
       try {
@@ -61,10 +64,10 @@ class OtherListeners {
       if (raw !== listener) emitter.removeListener(signal, wrapper);
       const result = call(() => listener.apply(this, args));
       if (!types.isPromise(result)) return result;
+      const unit = { name: `the ${signal} listener ${listener.name}`.trim() };
+      const holds = [...groups].map((group) => group.hold(unit));
       // A rejection stays an unhandled one.
-      const settled = result.finally(() => running.delete(result));
-      running.set(result, `the ${signal} listener ${listener.name}`.trim());
-      return settled;
+      return result.finally(() => holds.forEach((hold) => hold.release()));
     };
     this.originals.set(wrapper, raw);
     return Object.assign(wrapper, { listener });

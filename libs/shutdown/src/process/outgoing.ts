@@ -5,6 +5,7 @@ import type { Socket } from 'node:net';
 import { basename } from 'node:path';
 import type { Clock } from '../engine/clock.js';
 import { GOODBYE_MS } from '../engine/limits.js';
+import type { WorkKind } from '../engine/waiting-rules.js';
 import type { Hold, Unit, WorkGroup } from '../engine/work.js';
 import { onChannel } from '../support/channels.js';
 import { atSymbol } from '../support/objects.js';
@@ -20,6 +21,8 @@ interface FetchRequest {
   readonly origin: string | URL;
   readonly upgrade?: string | null;
 }
+
+const kindOf = (isAbandoned: unknown): WorkKind => (isAbandoned ? 'abandoned' : 'outgoing');
 
 // A name never has a path, a query or an argument.
 
@@ -37,8 +40,12 @@ class FetchCall implements Unit {
     return `${method} ${String(origin).replace(/^.*\/\/(.*@)?|\/$/g, '')}`;
   }
 
+  get kind(): WorkKind {
+    return kindOf(this.hasStalled());
+  }
+
   /** Nothing shows whether a body has a reader. One that has none pauses undici's parser for good. */
-  get isIgnored(): boolean {
+  private hasStalled(): boolean {
     const { socket, clock } = this;
     if (!socket || !atSymbol<{ paused?: boolean } | null>(socket, 'parser')?.paused) return false;
     const atByte = socket.bytesRead - socket.readableLength;
@@ -52,13 +59,13 @@ function httpCall(request: ClientRequest & { res?: IncomingMessage }): Unit {
     get name() {
       return `${request.method} ${String(request.getHeader('host') ?? request.host)}`;
     },
-    get isIgnored() {
+    get kind() {
       // A response that nobody reads keeps its request open.
       const { destroyed, res, path } = request;
-      return (
+      return kindOf(
         destroyed ||
-        (res && (res.complete || res.readableFlowing === null)) ||
-        SENTRY_PATH.test(path)
+          (res && (res.complete || res.readableFlowing === null)) ||
+          SENTRY_PATH.test(path),
       );
     },
   };
@@ -71,19 +78,19 @@ function childCall(child: ChildProcess & { _handle?: { hasRef(): boolean } | nul
     first === '-c' && /\bsh$/.test(child.spawnfile) && /^[\w./-]+(?=\s|$)/.exec(second ?? '');
   return {
     name: basename(inShell ? inShell[0] : child.spawnfile),
-    get isIgnored() {
-      return !child._handle?.hasRef() || child.spawnargs.some((one) => SANDBOX.test(one));
+    get kind() {
+      return kindOf(!child._handle?.hasRef() || child.spawnargs.some((one) => SANDBOX.test(one)));
     },
   };
 }
 
-/** A function of its own, since a closure of `watch` would keep a test's whole app for as long as the socket lives. */
-function releaseOn(emitter: EventEmitter, event: string, hold: Hold): void {
-  emitter.once(event, () => hold.release());
+/** The hold leads to its app, which a test may drop while the socket lives on. So the listener has it weakly. */
+function releaseOn(emitter: EventEmitter, event: string, hold: WeakRef<Hold>): void {
+  emitter.once(event, () => hold.deref()?.release());
 }
 
 /** Reading it is what lets a fetch see that it has stalled. */
-const look = ({ unit }: Hold): unknown => unit.isIgnored;
+const look = ({ unit }: Hold): unknown => unit.kind;
 
 /** The `fetch` and `http` requests and the child processes that are running. Node announces each, so nothing is patched. */
 export class Outgoing {
@@ -118,14 +125,14 @@ export class Outgoing {
     for (const channel of ['http.client.request.created', 'http.client.request.start']) {
       on<{ request: ClientRequest }>(channel, ({ request }) => {
         const hold = this.add(request, httpCall(request));
-        if (hold) releaseOn(request, 'close', hold);
+        if (hold) releaseOn(request, 'close', new WeakRef(hold));
       });
     }
     on<{ process: ChildProcess }>('child_process', ({ process: child }) => {
       // It is announced before it starts, which may throw.
       void Promise.resolve().then(() => {
         const hold = child.pid === undefined ? undefined : this.add(child, childCall(child));
-        if (hold) releaseOn(child, 'exit', hold);
+        if (hold) releaseOn(child, 'exit', new WeakRef(hold));
       });
     });
   }

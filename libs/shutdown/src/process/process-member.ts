@@ -1,4 +1,5 @@
 import { describeError, type ShutdownReport } from '../engine/report.js';
+import type { WorkGroup } from '../engine/work.js';
 import type { Settings } from '../options/settings.js';
 import { log } from '../support/log.js';
 import type { Patches } from '../support/patches.js';
@@ -14,6 +15,7 @@ import { catchUncaught, ignoreBrokenOutput } from './uncaught.js';
 export interface Drainable {
   readonly settings: Settings;
   readonly patches: Patches;
+  readonly work: { readonly signalListeners: WorkGroup };
   readonly finished: Promise<ShutdownReport>;
   /** Set once its shutdown has begun. */
   readonly run?: Run;
@@ -51,7 +53,7 @@ export class ProcessMember implements Member {
 
   enableSignals(signals: readonly string[], addNestsListeners: () => void): void {
     otherListeners.addOwn(signals, addNestsListeners);
-    this.signals.enable(signals);
+    this.signals.enable(signals, this.app.work.signalListeners);
     ending.join(this);
   }
 

@@ -1,6 +1,7 @@
 import cluster from 'node:cluster';
 import { constants } from 'node:os';
 import { GOODBYE_MS } from '../engine/limits.js';
+import type { WorkGroup } from '../engine/work.js';
 import { log } from '../support/log.js';
 import { Patches } from '../support/patches.js';
 import { nextTurn, systemClock as clock } from '../support/clock.js';
@@ -52,13 +53,15 @@ export class Signals {
     return this.enabled.size > 0;
   }
 
-  enable(signals: readonly string[]): void {
+  /** `listeners` holds the promises that the app's own listeners return. */
+  enable(signals: readonly string[], listeners: WorkGroup): void {
     if (!this.areEnabled) this.listenToPm2();
     for (const signal of signals) {
       if (this.enabled.has(signal)) continue;
       this.enabled.add(signal);
       const listener = this.listen(signal, this.patches);
-      if (EXIT_SIGNALS.includes(signal)) otherListeners.follow(signal, listener, this.patches);
+      if (EXIT_SIGNALS.includes(signal))
+        otherListeners.follow(signal, listener, listeners, this.patches);
     }
   }
 

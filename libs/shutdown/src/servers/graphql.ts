@@ -62,7 +62,7 @@ function watchSocketServers(driver: Driver, context: Context): () => WebSocketSe
 }
 
 function drainGraphql(core: Core, context: Context, drivers: (() => WebSocketServer[])[]): void {
-  const work = core.work.addGroup({ needsConnection: true });
+  const work = core.work.addGroup('work', { needsConnection: true });
   work.isOpen = true;
   let hasExplorer = false;
   context.each<ResolversExplorer>(

@@ -49,7 +49,7 @@ export const nestCommander: Server = {
                   throw new Error('The shutdown came before it could start');
                 if (!isInterrupted) return settled();
                 // The command is a provider's call too.
-                core.work.earlyCalls?.cut();
+                core.work.providerCalls.cut();
                 process.exitCode = exitCodeOf('SIGINT');
                 throw new Error('It was interrupted by Ctrl+C');
               },

@@ -5,7 +5,8 @@ import type { Clock } from '../engine/clock.js';
 import type { Task, Time } from '../engine/drain.js';
 import type { ShutdownReport } from '../engine/report.js';
 import type { Wait } from '../engine/wait.js';
-import type { Traits, WorkGroup } from '../engine/work.js';
+import type { WorkKind } from '../engine/waiting-rules.js';
+import type { WorkGroup } from '../engine/work.js';
 import type { NestApp } from '../nest/apps.js';
 import type { Container, Provider } from '../nest/container.js';
 import type { Settings } from '../options/settings.js';
@@ -60,11 +61,11 @@ export interface WorkWait extends Pick<Task, 'name' | 'quiet' | 'timeoutMs'> {
 export interface Works {
   /** For work that belongs to no source. */
   readonly tracked: WorkGroup;
-  /** The provider calls, if `trackProviders` has them awaited before the hooks. */
-  readonly earlyCalls?: WorkGroup;
+  readonly providerCalls: WorkGroup;
   /** How long this shutdown waits for what may be endless. */
   readonly lingerMs: number;
-  addGroup(traits?: Traits): WorkGroup;
+  /** `needsConnection` is for work that answers over a connection which Nest's dispose would close. */
+  addGroup(kind?: WorkKind, options?: { needsConnection: boolean }): WorkGroup;
   awaitIn(slot: ServerSlot, group: WorkGroup, wait: WorkWait): void;
   /** Resolves when its work has ended, or is no longer awaited. */
   settle(group: WorkGroup, timeUp?: AbortSignal): Promise<void>;

@@ -1,15 +1,30 @@
-import { setFlagsFromString } from 'node:v8';
+import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
+import type { Collector } from '../engine/settling.js';
 
-/** Runs a full collection, where the runtime allows one. */
-export function collectGarbage(): void {
+/** A heap of 1.3 GB has been seen to stall for 1.6 s. */
+const STALL_MS_PER_BYTE = 1_600 / 1.3e9;
+
+/** Node has no API for a collection. V8 gives `gc` to each context that is made while a flag is on. */
+function exposeCollector(): () => void {
+  setFlagsFromString('--expose-gc');
   try {
-    setFlagsFromString('--expose-gc');
-    (runInNewContext('gc') as () => void)();
-  } catch {
-    // It is only a shortcut. Without it, a handler that is dead gets its time like any other.
+    return runInNewContext('gc') as () => void;
+  } finally {
+    setFlagsFromString('--no-expose-gc');
   }
 }
+
+export const collector: Collector = {
+  stallMs: () => getHeapStatistics().used_heap_size * STALL_MS_PER_BYTE,
+  collect() {
+    try {
+      void (globalThis.gc ?? exposeCollector())();
+    } catch {
+      // Another runtime may not allow it. A handler that is dead then gets its time like any other.
+    }
+  },
+};
 
 /** Objects that are listed for as long as something else keeps them. */
 export class WeakList<T extends object> {

@@ -1,14 +1,22 @@
 import type { Handlers } from '../contract/built-in.js';
+import type { WorkGroup } from '../engine/work.js';
 import { methodsOf } from '../support/objects.js';
-import type { AnyFunction, Patches } from '../support/patches.js';
-import type { Calls } from './calls.js';
-import { wrapMethod, wrapOnInstance } from './wrapper.js';
+import type { Patches } from '../support/patches.js';
+import { countCalls } from './calls.js';
+import { watchMethod } from './watch-method.js';
+
+const handlersByInstance = new WeakMap<object, string[]>();
+
+/** Whether the calls of this method are counted as a library's handler, and so are no plain provider calls. */
+export function isTrackedHandler(instance: object, key: string): boolean {
+  return handlersByInstance.get(instance)?.includes(key) ?? false;
+}
 
 /** Counts each call of a provider's handlers, named `Class.method`. */
 export function trackHandlers(
-  { instance, isRequestScoped }: { instance: object; isRequestScoped?: boolean },
+  { instance, isRequestScoped = false }: { instance: object; isRequestScoped?: boolean },
   { methodKey, byClassKey = {} }: Handlers,
-  calls: Calls,
+  group: WorkGroup,
   patches: Patches,
 ): void {
   const prototype = Reflect.getPrototypeOf(instance);
@@ -21,11 +29,9 @@ export function trackHandlers(
     if (Reflect.hasMetadata(methodKey, method)) keys.push(key);
   }
 
+  const provider = { instance, prototype, requestScoped: isRequestScoped };
   for (const key of new Set(keys)) {
-    const observe = calls.observe(`${constructor.name}.${key}`);
-    const method = Reflect.get(prototype, key) as AnyFunction | undefined;
-    if (!isRequestScoped) wrapOnInstance({ instance, prototype }, key, patches, observe);
-    // Each request has an instance of its own, and only the prototype reaches them all.
-    else if (method) patches.set(prototype, key, wrapMethod(method, observe));
+    handlersByInstance.set(instance, [...(handlersByInstance.get(instance) ?? []), key]);
+    watchMethod(provider, key, patches, countCalls(group, instance, `${constructor.name}.${key}`));
   }
 }

@@ -16,7 +16,10 @@ interface Client
   readonly _connected: boolean;
   readonly _queryable: boolean;
   readonly _ending: boolean;
-  /** The same, in newer versions. */
+  /** The queries that wait for the running one. The first name is that of newer versions. */
+  readonly _queryQueue?: unknown[];
+  readonly queryQueue?: unknown[];
+  /** Newer versions keep that status. */
   getTransactionStatus?(): string | null;
   /** On one that belongs to a pool. */
   readonly release?: unknown;
@@ -108,14 +111,18 @@ const client = store<Client>({
   needs: ['_connected', '_queryable'],
   closers: ['end'],
   fits: (client) => !client.release,
-  adopt(client) {
+  adopt(client, context) {
     follow(client);
     const isUp = (): boolean => client._connected && client._queryable && !client._ending;
+    const isQuerying = (): boolean => isUp() && !client.readyForQuery;
+    // Each statement is a use of its own, so that a loop of them shows as one that keeps coming back.
+    let statement: Use | undefined;
+    if (client.connection)
+      context.listen(client.connection, 'readyForQuery', () => (statement = undefined));
+    const queued = (): unknown[] => client._queryQueue ?? client.queryQueue ?? [];
     return {
-      uses: () => [],
-      // It takes the next of its queue as each statement ends.
-      busy: () =>
-        !isUp() ? [] : client.readyForQuery ? transactionOf(client) : ['a running query'],
+      uses: () => (isQuerying() ? [(statement ??= context.use('a running query'))] : []),
+      busy: () => (isUp() ? [...transactionOf(client), ...waiting(queued().length)] : []),
       unrefIdle: () => unrefIdleClient(client),
     };
   },

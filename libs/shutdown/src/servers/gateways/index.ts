@@ -30,7 +30,7 @@ class DrainedGateways {
   private isRefusing = false;
 
   constructor(private readonly core: Core) {
-    this.work = core.work.addGroup({ mayDie: true, needsConnection: true });
+    this.work = core.work.addGroup('socket handler', { needsConnection: true });
     this.work.isOpen = true;
     this.providers = gatewaysOf(core.container);
     for (const gateway of this.providers)
@@ -72,8 +72,7 @@ class DrainedGateways {
         if (this.servers.size === 0) return transform(result);
         const event = unit;
         return whileSubscribed(transform(result), () => {
-          const holds = [connection.replies.hold(event), this.work.hold(event)];
-          for (const hold of holds) hold.mayBeEndless = true;
+          const holds = [connection.replies.hold(event), this.work.hold(event, 'open-ended')];
           return { release: () => holds.forEach((hold) => hold.release()) };
         });
       });

@@ -95,14 +95,14 @@ export class EventStreams {
     const lastWriteAt = this.core.clock.now();
     const known = this.open.get(exchange);
     if (known) return void (known.lastWriteAt = lastWriteAt);
-    if (exchange.isIgnored || !exchange.response || response.writableEnded) return;
+    if (exchange.isEventStream || !exchange.response || response.writableEnded) return;
     if (exchange.isTracked || !isEventStream(response)) return;
     this.open.set(exchange, { response, lastWriteAt });
-    exchange.ignore(true);
+    exchange.setEventStream(true);
   }
 
   /** The app has ended it, or its client has left: what remains is a handler and a flush. */
   private awaitAgain(exchange: Exchange): void {
-    if (this.open.delete(exchange)) exchange.ignore(false);
+    if (this.open.delete(exchange)) exchange.setEventStream(false);
   }
 }

@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { WorkKind } from '../../engine/waiting-rules.js';
 import type { Hold, Unit, WorkGroup } from '../../engine/work.js';
 import type { AnyFunction } from '../../support/patches.js';
 
@@ -8,8 +9,7 @@ import type { AnyFunction } from '../../support/patches.js';
  */
 export class Exchange implements Unit {
   readonly hasParts = true;
-  /** True for an event stream, which is not awaited as a request. */
-  isIgnored = false;
+  isEventStream = false;
   /** Whether its route has `@Tracked()`, so that even a GET event stream is awaited to its end. */
   isTracked = false;
   /** Whether its route has `@Sse()`. In some versions of Nest, its promises outlast its response. */
@@ -32,12 +32,16 @@ export class Exchange implements Unit {
     return `${this.method} ${this.route ?? '(no route yet)'}`;
   }
 
-  holdResponse(): void {
-    this.ofResponse = this.group.hold(this);
+  get kind(): WorkKind | undefined {
+    return this.isEventStream ? 'event stream' : undefined;
   }
 
-  ignore(isIgnored: boolean): void {
-    this.isIgnored = isIgnored;
+  holdResponse(): void {
+    this.ofResponse = this.group.hold(this, 'work');
+  }
+
+  setEventStream(isEventStream: boolean): void {
+    this.isEventStream = isEventStream;
     this.group.noteChange();
   }
 
@@ -56,7 +60,7 @@ export class Exchange implements Unit {
     this.route = route;
     this.stage = showsGuards ? 'guards' : 'method';
     // Another route may have passed the request on, and still be running.
-    if (this.ofPipeline?.mayBeEndless) this.ofPipeline.release();
+    if (this.ofPipeline?.kind === 'open-ended') this.ofPipeline.release();
     this.ofPipeline = undefined;
   }
 
@@ -98,9 +102,8 @@ export class Exchange implements Unit {
 
   /** Middleware with a callback shows no end but a route or an answer, and may reach neither once its client has left. */
   private awaitMiddleware(request: IncomingMessage, response: ServerResponse): void {
-    const hold = (this.ofPipeline = this.group.hold(this));
+    const hold = (this.ofPipeline = this.group.hold(this, 'open-ended'));
     hold.subject = request;
-    hold.mayBeEndless = true;
     const end = response.end.bind(response) as AnyFunction;
     response.end = (...args: unknown[]) => (hold.release(), end(...args) as ServerResponse);
   }

@@ -45,7 +45,7 @@ class DrainedHttp {
   ) {
     const { adapter } = app;
     const { patches, ports } = core;
-    this.work = core.work.addGroup({ mayDie: true, mayAge: true, needsConnection: true });
+    this.work = core.work.addGroup('request handler', { needsConnection: true });
     this.requests = new Requests(this.work);
     this.streams = new EventStreams(core);
     this.admission = new Admission(core, this.requests, this.streams);
@@ -237,7 +237,7 @@ class DrainedHttp {
     await this.streams.endAll();
     const running = this.requests
       .values()
-      .filter(({ response, isIgnored }) => response && !isIgnored).length;
+      .filter(({ response, isEventStream }) => response && !isEventStream).length;
     if (this.isForced && running > 0)
       log.warn(`forceCloseConnections cuts ${running} running request(s)`);
     // While the streams were ending, an open connection may have brought one more request.

@@ -42,7 +42,7 @@ export class DrainedTransport {
   ) {
     const { patches, ports } = core;
     this.label = transport.constructor.name;
-    this.work = core.work.addGroup({ needsConnection: true });
+    this.work = core.work.addGroup('work', { needsConnection: true });
     const tools = {
       core,
       work: this.work,

@@ -1,0 +1,105 @@
+import type { Resource, Use } from '../contract/built-in.js';
+import { namesOf, type Hold, type WorkGroup } from '../engine/work.js';
+import type { Coordinator } from './coordinator.js';
+
+/**
+ * What uses one resource, as entries in the list of running work. A store announces neither the start
+ * nor the end of a use. So from the signal on, its lists are read whenever the ledger looks.
+ */
+export class ResourceUsers {
+  private readonly group: WorkGroup;
+  private readonly uses = new Map<Use, Hold>();
+  private queue: Hold[] = [];
+  private isBroken = false;
+
+  constructor(
+    private readonly resource: Resource,
+    private readonly host: Pick<Coordinator, 'work' | 'state' | 'clock' | 'wait'>,
+    private readonly guard: (act: () => void) => void,
+  ) {
+    this.group = host.work.addStore(resource.name);
+    if (resource.busy ?? resource.uses) this.group.catchUp = () => this.update();
+  }
+
+  get names(): string[] {
+    return namesOf(this.host.work.ledger.running([this.group]));
+  }
+
+  /** Whether the rules give its users all the time that is left, and not only a moment. */
+  get getsAllTime(): boolean {
+    const { ledger, settling } = this.host.work;
+    return settling.work([this.group]).every((hold) => ledger.timeOf(hold) === 'all');
+  }
+
+  /** Waits for the uses that run now, and for a queue with all that it brings. */
+  async outlastQueue(ms: number): Promise<void> {
+    await this.within(ms, async (timeUp) => {
+      for (let hadQueue = true; hadQueue && !timeUp.aborted;) {
+        this.group.catchUp?.();
+        hadQueue = this.queue.length > 0;
+        await this.host.work.prepareWait().settleOnce([this.group], timeUp);
+      }
+    });
+  }
+
+  /** Waits until it is idle, and resolves to the names of the work that is left. What may be endless is only listed. */
+  async untilIdle(limitMs: () => number): Promise<string[]> {
+    const { clock, work } = this.host;
+    if (!this.group.catchUp) return [];
+    // The next statement of a sequence takes its connection a turn after the last has returned it.
+    await clock.nextTurn();
+    if (this.names.length === 0) return [];
+    work.prepareWait();
+    await this.within(limitMs(), (timeUp) => work.settle(this.group, timeUp));
+    const lost = work.pending(this.group);
+    if (lost.length === 0) work.listIfInUse(this.group);
+    return lost;
+  }
+
+  /** Nothing waits again for what uses it now. */
+  cut(): void {
+    this.group.cut();
+  }
+
+  private async within(ms: number, wait: (timeUp: AbortSignal) => Promise<void>): Promise<void> {
+    const timeUp = new AbortController();
+    await this.host.wait(wait(timeUp.signal), { ms, silent: true });
+    timeUp.abort();
+  }
+
+  private update(): void {
+    if (this.host.state.shutdown === 'not started') return;
+    const { group, resource } = this;
+    const uses = new Set(this.read(() => resource.uses?.()));
+    for (const [use, hold] of this.uses) {
+      if (uses.delete(use)) continue;
+      this.uses.delete(use);
+      hold.release();
+    }
+    for (const use of uses) {
+      const hold = group.hold(use, 'store use', use.beganAt === 'boot' ? 'boot' : 'later');
+      if (use.beganAt !== 'boot') hold.seenAt = use.beganAt;
+      this.uses.set(use, hold);
+    }
+
+    // The entries of a queue have names, and no identity.
+    const names = this.read(() => resource.busy?.()).map(String);
+    const before = this.queue;
+    this.queue = names.map((name, index) =>
+      before[index]?.unit.name === name ? before[index] : group.hold({ name }, 'store queue'),
+    );
+    before.forEach((hold, index) => hold !== this.queue[index] && hold.release());
+  }
+
+  /** Timers call this too, so a list that has thrown is not asked again. */
+  private read<T>(list: () => Iterable<T> | undefined): T[] {
+    let items: T[] = [];
+    this.guard(() => {
+      if (this.isBroken) return;
+      this.isBroken = true;
+      items = [...(list() ?? [])];
+      this.isBroken = false;
+    });
+    return items;
+  }
+}
