@@ -13,8 +13,8 @@ import { createProject, ours } from './user-project.js';
 const INSTALLS = JSON.parse(readFileSync(join(ROOT, 'test/installs.json'), 'utf8'));
 const NODES = ['20', '22', '24'];
 const WITH_JOBS = 'bullmq.spec resumable.spec';
-const OLDEST = `${WITH_JOBS} conformance/ hooks.spec streams.spec http.spec sockets.spec`;
-const NEWEST = `${WITH_JOBS} conformance/ hooks.spec handshakes.spec microservices.spec schedule.spec typeorm.spec`;
+const OLDEST = `${WITH_JOBS} awaited-jobs.spec upgraded.spec conformance/ hooks.spec streams.spec http.spec sockets.spec`;
+const NEWEST = `${WITH_JOBS} exit.spec awaited-jobs.spec conformance/ hooks.spec handshakes.spec microservices.spec schedule.spec typeorm.spec`;
 /** What an install runs on its own Node. `npm test` has run all specs on the newest Nest 12. */
 const specsOf = (nest) => (nest.includes('.') ? OLDEST : nest === '12' ? WITH_JOBS : NEWEST);
 /** These show nothing that depends on a version, and `npm test` runs them. */

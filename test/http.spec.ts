@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { connect, constants } from 'node:http2';
 import { Duplex } from 'node:stream';
 import { buffer, text } from 'node:stream/consumers';
+import { connect as connectTls } from 'node:tls';
 import {
   ADAPTERS,
   expectClean,
@@ -180,6 +181,38 @@ describe.each(ADAPTERS)('HTTP on %s', (adapter) => {
     expect(await text(staying)).toMatch(/done a[^]*done b/);
     expectClean(await app.waitForExit());
   });
+
+  it('does not handle a request that is pipelined behind the last answer, and lists it', async () => {
+    const app = await start({ hold: 'Intake' });
+    const socket = await rawSocket(app.port);
+    app.signal();
+    await app.saw('at hold');
+    socket.write(['a', 'b'].map((id) => `GET /slow/${id} HTTP/1.1\r\nHost: a\r\n\r\n`).join(''));
+    await app.saw('at a');
+    ['hold', 'a', 'b'].forEach(app.open);
+    expect(await text(socket)).toMatch(/connection: close[^]*done a$/i);
+    const exit = await app.waitForExit();
+    expect(said(exit)).not.toContain('at b');
+    expect(exit.report.unfinished.items).toEqual([
+      'a GET request that came too late to be handled',
+    ]);
+  });
+
+  it.each([false, true])(
+    'serves a connection whose first request comes after the port has closed (TLS: %s)',
+    async (isTls) => {
+      const app = await start(isTls ? { pem: createPem() } : {});
+      const socket = await rawSocket(app.port);
+      app.signal();
+      await app.saw('after Intake');
+      const client = isTls ? connectTls({ socket, rejectUnauthorized: false }) : socket;
+      client.write('GET /slow/a HTTP/1.1\r\nHost: a\r\n\r\n');
+      await app.waitForOutput(/waiting for HTTP requests \(GET \/slow/);
+      app.open('a');
+      expect(await text(client)).toMatch(/done a$/);
+      expectClean(await app.waitForExit());
+    },
+  );
 
   it('carries a slow upload and a slow download byte for byte', async () => {
     const app = await start();

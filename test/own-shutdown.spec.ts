@@ -109,6 +109,12 @@ describe('another listener for the signal', () => {
   });
 });
 
+it("a hook's close is still put off after the store has reconnected during the drain", async () => {
+  const exit = await (await start('reconnects')).stop();
+  expectClean(exit);
+  expect(said(exit)).toContain('answer PONG');
+});
+
 it('a slow hook in an app that listens gets a warning that says what to use', async () => {
   const { output } = await (await start('slowHook')).stop();
   expect(output).toMatch(/WARN.*Registry.beforeApplicationShutdown took.*delayMs.*stopSignal/);

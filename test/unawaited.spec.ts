@@ -10,6 +10,7 @@ async function remoteService() {
   const events = new EventEmitter();
   const released = once(events, 'release');
   const server = createServer(({ url }, response) => {
+    events.emit('request');
     void released
       .then(() => sleep(200))
       .then(() => response.end(url === '/large' ? Buffer.alloc(1 << 20) : 'ok'));
@@ -17,7 +18,7 @@ async function remoteService() {
   await once(server.listen(0, '127.0.0.1'), 'listening');
   defer(() => server.close().closeAllConnections());
   const host = `127.0.0.1:${(server.address() as { port: number }).port}`;
-  return { host, release: () => events.emit('release') };
+  return { host, release: () => events.emit('release'), asked: once(events, 'request') };
 }
 
 async function start(config = {}, options = {}) {
@@ -87,6 +88,15 @@ describe('outgoing work', () => {
     await app.saw('finished large');
     expect((await app.stop()).report).not.toHaveProperty('unfinished');
   });
+
+  it.each(['export', 'stream'])(
+    "does not wait long for an agent's %s, or name it",
+    async (kind) => {
+      const { app, remote } = await start({ options: { graceMs: 600_000, lingerMs: 300_000 } });
+      await Promise.all([call(`${app.url}/out/${kind}`), remote.asked]);
+      expect((await app.stop()).report).not.toHaveProperty('unfinished');
+    },
+  );
 
   it('names what began more than graceMs before the signal too', async () => {
     const graceMs = 1_500;

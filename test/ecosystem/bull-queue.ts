@@ -3,9 +3,9 @@ import { redisOptions } from '../support/stores';
 import { installed } from './installed';
 
 /** The spec's own handle on the fixture's Bull queue, past any relay. */
-export function bullQueue(prefix: string) {
+export function bullQueue(prefix: string, name = 'work') {
   const redis = redisOptions(process.env.REDIS_URL);
-  const queue = new (installed('bull'))('work', { redis, prefix });
+  const queue = new (installed('bull'))(name, { redis, prefix });
   defer(() => queue.close());
   return queue;
 }

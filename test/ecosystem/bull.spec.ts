@@ -1,3 +1,4 @@
+import { describeAwaitedJobs } from '../conformance/awaited-jobs';
 import { CLOSE } from '../conformance/roles';
 import { expectClean, faults, fixture, said } from '../support/apps';
 import { relay } from '../support/relay';
@@ -66,3 +67,5 @@ describe('closing a worker that is still starting', () => {
     expect([exit.code, said(exit).at(-1)]).toEqual([0, 'closed']);
   });
 });
+
+describeAwaitedJobs('bull', ({ prefix }, queue, name) => bullQueue(prefix, queue).add({ name }));

@@ -30,6 +30,20 @@ it('a client inside another is found, and closing one that is still in use harms
   expect(exit.output.match(/WARN.*/g)).toEqual([expect.stringContaining('a use of ioredis Cache')]);
 });
 
+it.each(['cluster', 'node-redis cluster'])(
+  'the commands of a %s are awaited before its close',
+  async (client) => {
+    const server = await relay(process.env.REDIS_CLUSTER_URL, { holdAfter: /:held/ });
+    const app = await start('lastWrites', { client }, { REDIS_URL: server.url });
+    app.signal();
+    await app.waitForOutput(/After 3.*waiting for/);
+    server.release();
+    const exit = await app.waitForExit();
+    expectClean(exit);
+    expect(said(exit)).toContain('wrote last');
+  },
+);
+
 describe('a pg pool', () => {
   async function setUp(config: object) {
     const { env, sql } = await stores();

@@ -33,7 +33,7 @@ const isListener = ({ starter }: Piece, plan: Plan) =>
 /** What stock Nest is sure to deliver. If it does not, the test is broken. */
 export function stockDelivers(piece: Piece, plan: Plan) {
   if (isEndless(piece) || needsWhatAHookCloses(piece)) return false;
-  if (['request', 'job', 'hook'].includes(piece.starter)) return true;
+  if (['request', 'job', 'hook', 'plain WebSocket'].includes(piece.starter)) return true;
   // The others lose their connection at Nest's dispose.
   return livesOn(plan) && !['message', 'socket'].includes(piece.starter);
 }
@@ -60,11 +60,17 @@ export const IN_THE_MANUAL: Record<string, Exception> = {
   },
   'Timers, generators, arrow fields and plain functions are not awaited': {
     applies: (piece, plan) =>
-      !isPromised(piece, plan) && (!livesOn(plan) || needsWhatAHookCloses(piece)),
+      !isPromised(piece, plan) &&
+      piece.starter !== 'plain WebSocket' &&
+      (!livesOn(plan) || needsWhatAHookCloses(piece)),
   },
   'The wait for an empty event loop ends after lingerMs': {
     applies: (piece, plan) =>
       !isPromised(piece, plan) && !isClose(plan) && piece.length !== 'brief',
+    mustBeNamed: true,
+  },
+  'A WebSocket that no gateway owns gets lingerMs': {
+    applies: ({ starter, length }) => starter === 'plain WebSocket' && length !== 'brief',
     mustBeNamed: true,
   },
   'Hooks and closes do not wait for a signal listener': {
@@ -81,13 +87,6 @@ export const IN_THE_MANUAL: Record<string, Exception> = {
     applies: (piece, plan) => isCall(piece, plan) && piece.starter === 'loop from the boot',
     mustBeNamed: true,
   },
-};
-
-/** Faults that are known and not mended yet. No app with one of these is drawn. This list must become empty. */
-export const NOT_MENDED_YET: Record<string, Exception['applies']> = {
-  'Workers stop under work that awaits a job': ({ need }) => need === "another job's result",
-  'A WebSocket that is no gateway is destroyed after a second': ({ starter }) =>
-    starter === 'plain WebSocket',
 };
 
 /** For each hand-written trait, the apps in which it may lose something. docs/adopting.md has the reasons. */

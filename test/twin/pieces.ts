@@ -70,7 +70,7 @@ export const STARTERS: Record<Piece['starter'], Starter> = {
   async 'plain WebSocket'(id, { app }) {
     const socket = await plainWebSocket(app.url);
     socket.send(id);
-    return outcome(once(socket, 'message').then(String));
+    return outcome(once(socket, 'message').then(([data]) => String(data)));
   },
 
   timer: byGate,

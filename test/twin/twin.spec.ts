@@ -2,7 +2,7 @@
 // under stock Nest must be with the module too, once, and its exit must be no worse.
 import { IN_ECOSYSTEM } from '../support/apps';
 import { ECOSYSTEM_TRAITS } from './ecosystem-traits';
-import { NOT_MENDED_YET, stockDelivers } from './expectations';
+import { stockDelivers } from './expectations';
 import { judge } from './judge';
 import { composedPlan, planOfTraits, type Piece, type Plan, type Surrounding } from './plan';
 import { run } from './run';
@@ -57,11 +57,7 @@ describe('an app of hand-written traits', () => {
 
 if (!IN_ECOSYSTEM)
   describe('an app of composed pieces', () => {
-    const isUseful = (plan: Plan) =>
-      plan.pieces.some((piece) => stockDelivers(piece, plan)) &&
-      !plan.pieces.some((piece) =>
-        Object.values(NOT_MENDED_YET).some((applies) => applies(piece, plan)),
-      );
+    const isUseful = (plan: Plan) => plan.pieces.some((piece) => stockDelivers(piece, plan));
     it.each(seeds('1-6'))(
       'is no worse than on stock Nest: seed %d',
       (seed) => expectNoWorse(composedPlan(seed, isUseful)),
@@ -77,6 +73,12 @@ if (!IN_ECOSYSTEM)
     // Each of these has failed once, and so runs whatever the seeds are.
     it.each<[string, Partial<Piece>, Surrounding[]]>([
       ['under Sentry and traffic', {}, ['an agent', 'steady traffic']],
+      [
+        'with a request that awaits a job',
+        { need: "another job's result" },
+        ['closes in the last hook'],
+      ],
+      ['with a plain WebSocket', { starter: 'plain WebSocket', length: 'past a goodbye' }, ['TLS']],
       ['with an async generator', { shape: 'generator' }, []],
       [
         'with a late write as PID 1',

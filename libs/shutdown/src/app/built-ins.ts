@@ -1,4 +1,5 @@
 import type { Integration } from '../contract/built-in.js';
+import { agents } from '../integrations/agents.js';
 import { bull } from '../integrations/bull.js';
 import { bullmq } from '../integrations/bullmq/index.js';
 import { eventBuses } from '../integrations/event-buses.js';
@@ -50,11 +51,12 @@ export const INTEGRATIONS: readonly Integration[] = [
   pino,
   openTelemetry,
   sentry,
+  agents,
 ];
 
 /** What `disable` accepts. */
 export const BUILT_IN_NAMES = [
   ...SERVERS.flatMap(({ names }) => names),
-  ...new Set(INTEGRATIONS.map(({ name }) => name)),
+  ...new Set(INTEGRATIONS.filter((one) => one !== agents).map(({ name }) => name)),
   'outgoing',
 ].sort();

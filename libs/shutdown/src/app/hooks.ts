@@ -59,6 +59,8 @@ export class NestHooks {
       },
       needsMs: () => (hasOwnHooks() ? FLUSH_MS : GOODBYE_MS),
       run: async () => {
+        // The servers' drains of this step prepare for the dispose as they start.
+        await Promise.resolve();
         for (const chain of this.chains) await chain.dispose();
       },
     });

@@ -48,7 +48,8 @@ export class Integrations {
       state: host.state,
       wait: host.wait,
       use: (name) => ({ name, beganAt: this.isBooting ? 'boot' : host.clock.now() }),
-      atSignal: (callback) => this.atSignal(() => guard(callback)),
+      atSignal: (callback) =>
+        this.atSignal(() => guard(() => callback(() => host.work.outlastRunning()))),
       delay: (option, ms) => this.raiseDelay(option, ms),
       whenListenerMayExit: () => host.process.whenListenerMayExit(),
       expose: (instance, label) => finder.expose(instance, label),

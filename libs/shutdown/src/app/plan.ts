@@ -52,6 +52,8 @@ const STEPS = {
   beforeConnections: Phase.Connections,
   lateDisconnect: Phase.Connections,
   lateDispose: Phase.Connections,
+  /** Upgraded connections that no gateway owns. A provider call may have been about to answer on one. */
+  lastSockets: Phase.Connections,
   /** Queues, Redis clients and broker clients. */
   connections: Phase.Connections,
   beforeDatabase: Phase.Database,

@@ -25,6 +25,10 @@ export class ResourceUsers {
     return namesOf(this.host.work.ledger.running([this.group]));
   }
 
+  get hasUseFromBoot(): boolean {
+    return [...this.uses.keys()].some(({ beganAt }) => beganAt === 'boot');
+  }
+
   /** Whether the rules give its users all the time that is left, and not only a moment. */
   get getsAllTime(): boolean {
     const { ledger, settling } = this.host.work;

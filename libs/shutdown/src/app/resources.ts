@@ -96,8 +96,8 @@ export class ManagedResource {
       const isHooks = host.state.shutdown === 'hooks' && this.state !== 'closed';
       const atOnce = !isHooks || resource.closesAtOnce?.(method, args);
       if (!atOnce) return this.ask(call, args);
-      // A drain of the app's own keeps its place.
-      this.state = 'closed';
+      // A drain of the app's own keeps its place. A store may connect again afterwards, as ioredis and Prisma do.
+      if (resource.onlyIfAsked !== true) this.state = 'closed';
       if (atOnce === 'cut')
         return Promise.resolve(resource.cut?.()).then(
           args.find((one) => typeof one === 'function') as () => void,
@@ -168,19 +168,31 @@ export class ManagedResource {
     const { resource, host } = this;
     const cut = (): void => this.guard(() => resource.cut?.());
     signal.addEventListener('abort', cut);
+    // The step's own timer, which would make it a fault, must not come first.
+    const endsAt = host.clock.now() + budgetMs * 0.9;
     const lost = await this.untilIdle(budgetMs);
     if (lost.length > 0) cut();
-    // Only a store that shows its work can be known to lose nothing.
-    const isSafe = resource.uses !== undefined;
     const closing = new Promise((resolve) => resolve(this.close())).catch((error: unknown) => {
       if (resource.onlyIfAsked !== true) throw error;
       log.warn(`${resource.name} did not close politely: ${describeError(error).message}`);
     });
-    const ms = isSafe ? Math.min(GOODBYE_MS, budgetMs) / 2 : this.capMs;
-    // The overrun below records it.
-    if (!(await host.wait(closing, { ms, silent: true })) && !signal.aborted) {
-      if (lost.length === 0 && !isSafe) lost.push(resource.waitsFor ?? 'its close to end');
-      cut();
+    const closesWithin = async (ms: number): Promise<boolean> =>
+      (await host.wait(closing, { ms, silent: true })) || signal.aborted;
+    const goodbyeMs = Math.min(GOODBYE_MS, budgetMs) / 2;
+
+    if (!resource.uses) {
+      // It does not show its work, so a close that hangs may have lost some.
+      if (!(await closesWithin(this.capMs))) {
+        if (lost.length === 0) lost.push(resource.waitsFor ?? 'its close to end');
+        cut();
+      }
+    } else if (lost.length > 0 || host.state.ending !== 'deploy' || this.users.hasUseFromBoot) {
+      // The close of a pool never ends while a connection is held for good, as for LISTEN.
+      if (!(await closesWithin(goodbyeMs))) cut();
+    } else {
+      // It looks idle, which is a guess. Its own close knows better, and is never cut.
+      const ms = Math.max(goodbyeMs, Math.min(host.work.lingerMs, endsAt - host.clock.now()));
+      if (!(await closesWithin(ms))) host.work.listUnfinished(`the close of ${resource.name}`);
     }
     if (lost.length > 0) throw new Overrun(lost);
   }

@@ -3,6 +3,7 @@ import { sum } from '../engine/budget.js';
 import { Ledger } from '../engine/ledger.js';
 import { SHORT_LINGER_MS } from '../engine/limits.js';
 import { Settling } from '../engine/settling.js';
+import { POLL_MS } from '../engine/wait.js';
 import type { WorkKind } from '../engine/waiting-rules.js';
 import { namesOf, type Hold, type WorkGroup } from '../engine/work.js';
 import { otherListeners } from '../process/other-listeners.js';
@@ -96,6 +97,17 @@ export class RunningWork implements Works {
 
   settle(group: WorkGroup, timeUp?: AbortSignal): Promise<void> {
     return this.prepareWait().settle([group], timeUp);
+  }
+
+  /** Resolves when the work that runs now has ended. It does not hold the process. */
+  async outlastRunning(): Promise<void> {
+    const { ledger } = this;
+    const { clock } = this.app;
+    // Some sources show their work only as they stop.
+    await clock.nextTurn();
+    for (const hold of ledger.running(ledger.workGroups))
+      while (!ledger.isClosed && hold.standing !== 'cut' && ledger.isStillRunning(hold))
+        await new Promise<void>((resolve) => clock.idly(POLL_MS, resolve));
   }
 
   pending(group: WorkGroup): string[] {

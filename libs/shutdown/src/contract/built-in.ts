@@ -41,8 +41,8 @@ export interface Context extends Public.Context {
   listen(emitter: EventEmitter, event: string, listener: (...args: never[]) => unknown): void;
   /** Dates a use that begins now. */
   use(name: string): Use;
-  /** Calls back at the first instant of a shutdown. */
-  atSignal(callback: () => void): void;
+  /** Calls back at the first instant of a shutdown. `outlastWork` resolves when all that runs then has ended. */
+  atSignal(callback: (outlastWork: () => Promise<void>) => void): void;
   /** Makes the delay at least this long, as the named option of another library asks. */
   delay(option: string, ms: number): void;
   /**

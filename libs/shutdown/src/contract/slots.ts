@@ -11,4 +11,5 @@ export type ServerSlot =
   | 'closePorts'
   | 'lastAnswers'
   | 'disconnect'
-  | 'dispose';
+  | 'dispose'
+  | 'lastSockets';

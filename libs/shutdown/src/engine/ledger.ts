@@ -59,6 +59,10 @@ export class Ledger implements Bookkeeper {
     return this.stage !== 'boot' && this.stage !== 'running';
   }
 
+  get isClosed(): boolean {
+    return this.stage === 'closed';
+  }
+
   /** All but those that have a step of their own. */
   get workGroups(): WorkGroup[] {
     return this.groups.filter((group) => !hasOwnStep(group));

@@ -24,7 +24,7 @@ export type WorkKind =
   | 'signal listener'
   /** A GET event stream. `servers/http/event-streams.ts` ends it once it has gone quiet. */
   | 'event stream'
-  /** A response body that nobody reads, or a child process that the app has unreferenced. */
+  /** A response body that nobody reads, an unreferenced child process, or an agent's export that has had a second. */
   | 'abandoned';
 
 /** When a piece of work began, or what began it. */

@@ -1,6 +1,7 @@
 // Tested with Bull 4.16 and @nestjs/bull 11.
 import type { EventEmitter } from 'node:events';
-import type { Context, Integration, Match } from '../contract/built-in.js';
+import type { Context, Integration, Match, Work } from '../contract/built-in.js';
+import { AwaitedJobs } from '../support/awaited-jobs.js';
 import { GOODBYE_MS } from '../support/clock.js';
 import { log } from '../support/log.js';
 import {
@@ -54,11 +55,11 @@ const BRIEFLY = { ms: GOODBYE_MS, silent: true } as const;
 const isFetching = (queue: Queue): boolean =>
   queue.bclientInitialized === true && isMovingJob(queue.bclient);
 
-const fetchOf = (queue: Queue): Fetch => ({
+const fetchOf = (queue: Queue, isStopped: () => boolean): Fetch => ({
   name: `Bull queue ${queue.name}`,
   // The slots fetch one after the other.
   timeoutMs: queue.settings.drainDelay * 1_000 * Object.keys(queue.processing).length,
-  isOpen: () => isFetching(queue),
+  isOpen: () => isStopped() && isFetching(queue),
   clientIds: async () => (await queue.getWorkers()).map(({ id }) => id),
   unblock: (id) => queue.client.client('unblock', id),
 });
@@ -74,21 +75,56 @@ function abandonStart({ clients }: Queue): void {
         if (listener.name === name) client.removeListener(event, listener as () => void);
 }
 
-function adopt(context: Context, queue: Queue, isProvider: boolean): void {
+/** Stops a queue's fetches at the signal, and lets them go on while the app's own work awaits one of its jobs. */
+class Intake {
+  isStopped = false;
+  private resume?: () => void;
+
+  constructor(
+    private readonly queue: Queue,
+    private readonly context: Context,
+  ) {}
+
+  async stop(): Promise<void> {
+    const { queue, context } = this;
+    this.isStopped = true;
+    // Not `pause()`, which hangs up on the fetches. Redis then drops a job that it is just handing over.
+    queue.paused ??= new Promise<void>((resolve) => (this.resume = resolve));
+    await endFetch(
+      fetchOf(queue, () => this.isStopped),
+      context,
+    );
+    // A fetch that has brought a job goes on to read it. With Redis gone that never ends, and the close reports it.
+    const isQuiet = (): boolean =>
+      !isFetching(queue) && queue.client.commandQueue?.toArray().length === 0;
+    await context.wait(() => !this.isStopped || isQuiet(), BRIEFLY);
+  }
+
+  /** A queue that the app itself has paused stays so. */
+  start(): void {
+    if (!this.resume) return;
+    this.isStopped = false;
+    this.queue.paused = null;
+    this.resume();
+    this.resume = undefined;
+  }
+}
+
+function adopt(context: Context, queue: Queue, isProvider: boolean, awaited: AwaitedJobs): void {
   const slots = (): Promise<unknown> => Promise.allSettled(Object.values(queue.processing));
-  const work = context.source({
+  const intake = new Intake(queue, context);
+  let isClosed = false;
+  const isNeeded = (): boolean => !isClosed && !work.signal.aborted && awaited.needs(queue.name);
+  const work: Work = context.source({
     name: `Bull worker ${queue.name}`,
-    async stop() {
-      // Not `pause()`, which hangs up on the fetches. Redis then drops a job that it is just handing over.
-      queue.paused ??= new Promise(() => undefined);
-      await endFetch(fetchOf(queue), context);
-      // A fetch that has brought a job goes on to read it. With Redis gone that never ends, and the close reports it.
-      await context.wait(
-        () => !isFetching(queue) && queue.client.commandQueue?.toArray().length === 0,
-        BRIEFLY,
-      );
-    },
+    stop: () => isNeeded() || intake.isStopped || intake.stop(),
   });
+  const followWaits = (): void => {
+    if (isNeeded()) intake.start();
+    else if (!intake.isStopped) void work.run({ name: 'its stop' }, () => intake.stop());
+  };
+  awaited.onChange(followWaits);
+  work.signal.addEventListener('abort', followWaits);
   const running = new Set<Job>();
   // A queue that allows no stall is one whose owner wants no second run of a job.
   const mayRerun = queue.settings.maxStalledCount !== 0;
@@ -130,14 +166,14 @@ function adopt(context: Context, queue: Queue, isProvider: boolean): void {
   // A fetch that was under way at the signal can still bring a job, which goes back unstarted.
   context.wrap(queue, 'nextJobFromJobData', (build) => async (...args) => {
     const job = await build(...args);
-    if (!job || !context.isStopping) return job;
+    if (!job || !intake.isStopped) return job;
     await work.run({ name: `${queue.name} job ${job.id}` }, () => job.moveToDelayed(Date.now()));
     return null;
   });
 
   // Completing a job also fetches the next. A paused queue would keep that one locked and never run it.
   context.wrap(queue, '_processJobOnNextTick', (goOn) => (next, slot, resolve, job) => {
-    if (!job || !context.isStopping) return goOn(next, slot, resolve, job);
+    if (!job || !intake.isStopped) return goOn(next, slot, resolve, job);
     queue.processJob(job, true).catch(() => undefined);
     goOn(next, slot, resolve);
   });
@@ -153,6 +189,7 @@ function adopt(context: Context, queue: Queue, isProvider: boolean): void {
     replaces: ['close', ...hooks].map((method) => [queue, method]),
     // With a job still running, it stays open and renews the lock, and closes when that job ends.
     close() {
+      isClosed = true;
       abandonStart(queue);
       // With Redis gone its close would only wait. A job that could not be stored has been reported.
       if (
@@ -176,8 +213,10 @@ export const bull: Integration = {
   name: 'bull',
   setup(context) {
     let isInUse = false;
+    const awaited = new AwaitedJobs(context);
     context.each(QUEUE, (queue, _label, { isProvider }) => {
-      adopt(context, queue, isProvider);
+      awaited.watch((queue.constructor as { Job?: { prototype: object } }).Job, 'finished');
+      adopt(context, queue, isProvider, awaited);
       if (!isInUse)
         context.source({
           name: 'Bull event handlers',

@@ -1,7 +1,7 @@
 // Tested with graphile-worker 0.16 and 0.17.
-import { createRequire } from 'node:module';
 import type { Context, Integration, Work } from '../contract/built-in.js';
 import { FLUSH_MS, GOODBYE_MS } from '../support/clock.js';
+import { loadedExports } from '../support/loaded-modules.js';
 import { log } from '../support/log.js';
 
 interface Worker {
@@ -25,10 +25,7 @@ interface Pool {
 
 /** A runner does not show its pool, and may be kept anywhere. But the library lists all pools. */
 function loadedCopies(): { _allWorkerPools?: Pool[] }[] {
-  const { cache } = createRequire(process.execPath);
-  return Object.keys(cache)
-    .filter((path) => path.endsWith('main.js') && path.includes('graphile-worker'))
-    .map((path) => cache[path]?.exports as object);
+  return loadedExports(/graphile-worker.*main\.js$/);
 }
 
 /**

@@ -7,6 +7,7 @@ import { systemClock as clock } from '../support/clock.js';
 import { WeakList } from '../support/garbage.js';
 import { log } from '../support/log.js';
 import { liveOn, stillOpen } from './event-loop.js';
+import { exitProcess, outlastThreadPool } from './exit.js';
 import { otherListeners } from './other-listeners.js';
 import { dropClosedTerminal } from './terminal.js';
 
@@ -53,6 +54,9 @@ export interface Cause {
   exits: boolean;
   failed?: boolean;
 }
+
+/** At the watchdog's time, a request in the thread pool that lasts this much longer is taken to hang. */
+const STUCK_AT_WATCHDOG_MS = 100;
 
 const wait = createWait(clock, (name) => console.error(`[Shutdown] ${name} timed out`));
 
@@ -120,7 +124,9 @@ class Ending {
     this.cancelWatchdog?.();
     this.cancelWatchdog = clock.after(this.killAt - clock.now(), () => {
       this.runs.forEach((run) => run.abandon('The watchdog is ending the process'));
-      process.exit(codeOf(true));
+      void outlastThreadPool(STUCK_AT_WATCHDOG_MS).then((isStuck) =>
+        exitProcess(codeOf(true), this.cause?.signal, isStuck()),
+      );
     });
   }
 
@@ -135,9 +141,16 @@ class Ending {
     // The logs go first, since a job that has gone back runs twice until the exit.
     if (livesOn) await each((run) => run.flushLogs(false)).then(() => each((run) => run.requeue()));
     const hasRunOut = livesOn && (await this.liveOn(lingerMs));
+    const isStuck = await outlastThreadPool(
+      cause.exits ? Math.min(FLUSH_MS, (this.killAt - clock.now()) / 2) : 0,
+    );
     this.cancelWatchdog?.();
     const open = stillOpen();
     this.setWatchdog();
+    if (cause.exits && isStuck())
+      log.warn(
+        'A file or DNS request hangs in the thread pool, and is cut. Before Node 22.15, the process then dies of a signal, or as PID 1 must be killed.',
+      );
     runs.forEach((run) => run.summarize(open, hasRunOut));
     const wereOk = runs.map(({ isOk }) => isOk);
     log.flush();
@@ -149,7 +162,7 @@ class Ending {
     this.cancelWatchdog?.();
     const { hasFailed } = this;
     [...this.drains.keys()].forEach((member) => member.release());
-    if (cause.exits) process.exit(codeOf(hasFailed));
+    if (cause.exits) exitProcess(codeOf(hasFailed), cause.signal, isStuck());
     process.removeListener('exit', dropClosedTerminal);
     this.drains.clear();
     this.cause = this.done = undefined;

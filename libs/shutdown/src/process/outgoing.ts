@@ -13,6 +13,11 @@ import type { Patches } from '../support/patches.js';
 
 /** The Sentry integration waits for these itself. */
 const SENTRY_PATH = /\/api\/\d+\/envelope\//;
+/** The requests of New Relic, and Datadog's for its telemetry and its settings. */
+const AGENT_PATH = /^\/(agent_listener\/|telemetry\/proxy\/api\/v2\/apmtelemetry|v0\.7\/config$)/;
+/** Elastic's agent and OpenTelemetry's exporters say who they are. */
+const AGENT_NAME = /^(apm-agent-nodejs|OTel-OTLP-Exporter)/;
+const AGENT_MS = 1_000;
 /** The sandboxes of Bull and BullMQ idle between jobs, and end with their worker. */
 const SANDBOX = /[\\/]bull(mq)?[\\/](dist|lib)[\\/]/;
 
@@ -54,7 +59,23 @@ class FetchCall implements Unit {
   }
 }
 
-function httpCall(request: ClientRequest & { res?: IncomingMessage }): Unit {
+type HttpRequest = ClientRequest & { res?: IncomingMessage };
+/** A TLS socket's handle has that of its TCP socket as `_parent`. */
+type Handle = { hasRef?(): boolean; _parent?: Handle } | null | undefined;
+
+/** Whether it is a monitoring agent's, or has a socket that its owner has unreferenced, as agents do. */
+function isInBackground(request: HttpRequest): boolean {
+  const handle = (request.socket as { _handle?: Handle } | null)?._handle;
+  return (
+    (handle?._parent ?? handle)?.hasRef?.() === false ||
+    AGENT_PATH.test(request.path) ||
+    AGENT_NAME.test(String(request.getHeader('user-agent'))) ||
+    request.hasHeader('datadog-meta-lang')
+  );
+}
+
+function httpCall(request: HttpRequest, clock: Clock): Unit {
+  let inBackgroundSince: number | undefined;
   return {
     get name() {
       return `${request.method} ${String(request.getHeader('host') ?? request.host)}`;
@@ -62,11 +83,12 @@ function httpCall(request: ClientRequest & { res?: IncomingMessage }): Unit {
     get kind() {
       // A response that nobody reads keeps its request open.
       const { destroyed, res, path } = request;
-      return kindOf(
-        destroyed ||
-          (res && (res.complete || res.readableFlowing === null)) ||
-          SENTRY_PATH.test(path),
-      );
+      const isOver = destroyed || (res && (res.complete || res.readableFlowing === null));
+      if (isOver || SENTRY_PATH.test(path)) return 'abandoned';
+      if (!isInBackground(request)) return 'outgoing';
+      // A collector that is up answers within a second. An agent's stream never ends, and is not the app's work.
+      inBackgroundSince ??= clock.now();
+      return kindOf(clock.now() - inBackgroundSince >= AGENT_MS);
     },
   };
 }
@@ -124,7 +146,7 @@ export class Outgoing {
     // Older versions of Node have only the second, which comes once the request has been sent whole.
     for (const channel of ['http.client.request.created', 'http.client.request.start']) {
       on<{ request: ClientRequest }>(channel, ({ request }) => {
-        const hold = this.add(request, httpCall(request));
+        const hold = this.add(request, httpCall(request, this.clock));
         if (hold) releaseOn(request, 'close', new WeakRef(hold));
       });
     }

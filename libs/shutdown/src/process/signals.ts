@@ -6,6 +6,7 @@ import { log } from '../support/log.js';
 import { Patches } from '../support/patches.js';
 import { nextTurn, systemClock as clock } from '../support/clock.js';
 import { ending } from './ending.js';
+import { exitProcess } from './exit.js';
 import { browserListener, exitingListener } from './hazards.js';
 import { otherListeners } from './other-listeners.js';
 import { isCtrlC } from './terminal.js';
@@ -108,7 +109,7 @@ export class Signals {
 
   private listen(signal: string, patches: Patches): () => void {
     const listener = (): void => {
-      if (isCtrlC(signal) && this.isSecondKeyPress()) process.exit(exitCodeOf(signal));
+      if (isCtrlC(signal) && this.isSecondKeyPress()) exitProcess(exitCodeOf(signal), signal);
       this.warnOfBrowser(signal);
       ending.begin({ reason: signal, signal, exits: EXIT_SIGNALS.includes(signal) });
     };

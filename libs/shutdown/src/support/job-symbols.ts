@@ -10,6 +10,8 @@ export interface StoppableRun {
    * its queue, or is left to its new owner.
    */
   verdict?: StopReason;
+  /** For a job that was taken after the signal, because the app's own work awaits it. It replaces the app's `stopSignal`. */
+  stopSignal?: AbortSignal;
 }
 
 /** On a job of the test kit, which brings its own store and its own shutdown. */

@@ -75,10 +75,11 @@ export interface Fetch {
  * Ends a fetch as if it had timed out, or waits for that where Redis forbids `CLIENT`. One that is
  * still open then is a fault: it may hold a job, which would wait for the stall check.
  */
-export async function endFetch(fetch: Fetch, { wait, state }: Context): Promise<void> {
+export async function endFetch(fetch: Fetch, { wait }: Context): Promise<void> {
+  let isWaiting = true;
   const unblock = async (): Promise<void> => {
     const ids = fetch.isOpen() ? await fetch.clientIds() : [];
-    while (ids.length > 0 && fetch.isOpen() && state.shutdown === 'draining')
+    while (ids.length > 0 && fetch.isOpen() && isWaiting)
       await Promise.all(ids.map((id) => fetch.unblock(id)));
   };
   unblock().catch(() => undefined);
@@ -86,6 +87,7 @@ export async function endFetch(fetch: Fetch, { wait, state }: Context): Promise<
     ms: fetch.timeoutMs + GOODBYE_MS,
     name: `The last fetch of ${fetch.name}`,
   });
+  isWaiting = false;
 }
 
 export function isSubscribed(client: RedisClient): boolean {

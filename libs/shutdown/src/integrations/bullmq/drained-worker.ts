@@ -1,8 +1,10 @@
 import type { Context, Unit, Work } from '../../contract/built-in.js';
+import type { AwaitedJobs } from '../../support/awaited-jobs.js';
 import { JOB_RUN, type StoppableRun } from '../../support/job-symbols.js';
 import { log } from '../../support/log.js';
 import * as bullmq from './internals.js';
 import type { Job, Worker } from './internals.js';
+import { LateIntake } from './late-intake.js';
 
 interface JobRun extends Unit, StoppableRun {
   readonly token: string;
@@ -23,18 +25,27 @@ export class DrainedWorker {
   private closing?: ReturnType<typeof bullmq.beginClose>;
   private exiting?: Promise<unknown>;
   private readonly seesAllJobs: boolean;
+  private readonly lateIntake: LateIntake;
 
   constructor(
     private readonly worker: Worker,
     private readonly work: Work,
     private readonly context: Context,
+    awaited: AwaitedJobs,
     /** Whether it was built a moment ago, and so has no job yet. */
     isNew: boolean,
   ) {
+    const host = {
+      hasFreeSlot: () => this.running < (worker.opts.concurrency ?? 1),
+      returnUnstarted: (job: Job, token: string) =>
+        this.returnUnstarted(this.newRun(job.id, token, () => job)),
+    };
+    this.lateIntake = new LateIntake(worker, host, work, awaited, context);
     bullmq.hookJobs(worker, context, {
       process: (job: RunningJob, token, next) => {
         const run = this.newRun(job.id, token, () => job);
-        if (this.closing && !this.runsLateJobs) return this.returnUnstarted(run);
+        if (this.lateIntake.hasTaken(token)) run.stopSignal = this.lateIntake.stopSignal;
+        else if (this.closing && !this.runsLateJobs) return this.returnUnstarted(run);
         job[JOB_RUN] = run;
         const end = this.begin(run);
         const processing = next();
@@ -80,15 +91,8 @@ export class DrainedWorker {
   }
 
   stop(): Promise<unknown> {
-    const { stopped } = (this.closing ??= bullmq.beginClose(this.worker, this.context, {
-      jobsDone: () => this.work.settled(),
-      lastFetch: (end) => this.work.run({ name: 'a last fetch' }, end),
-      lateJob: async (job) =>
-        this.runsLateJobs
-          ? job
-          : this.returnUnstarted(this.newRun(job.id, String(job.token), () => job)),
-      notStored: (job, error) => this.context.fault(`${this.worker.name} job ${job.id}`, error),
-    }));
+    this.closing ??= this.beginClose();
+    const { stopped } = this.closing;
     return this.seesAllJobs
       ? stopped
       : this.work.run({ name: `jobs of ${this.worker.name}` }, () => stopped);
@@ -96,12 +100,35 @@ export class DrainedWorker {
 
   /** A worker with a job still running stays open and renews its lock, and closes when it ends. */
   close(): Promise<void> | undefined {
+    this.lateIntake.close();
     const closed = this.closing?.finish();
     return this.running > 0 ? undefined : closed;
   }
 
   cut(): void {
     bullmq.cutConnections(this.worker);
+  }
+
+  private beginClose(): ReturnType<typeof bullmq.beginClose> {
+    const { worker, lateIntake } = this;
+    const wasTakingJobs = worker.isRunning() && !worker.isPaused();
+    const closing = bullmq.beginClose(worker, this.context, {
+      jobsDone: () => this.work.settled(),
+      lastFetch: (end) => this.work.run({ name: 'a last fetch' }, end),
+      lateJob: async (job) =>
+        this.runsLateJobs || lateIntake.hasTaken(job.token)
+          ? job
+          : this.returnUnstarted(this.newRun(job.id, String(job.token), () => job)),
+      notStored: (job, error) => this.context.fault(`${worker.name} job ${job.id}`, error),
+    });
+    // The concurrency can be kept only once every running job is known.
+    const areJobsKnown = Promise.resolve(this.seesAllJobs || closing.stopped);
+    if (wasTakingJobs)
+      areJobsKnown.then(
+        () => lateIntake.open(),
+        () => undefined,
+      );
+    return closing;
   }
 
   private newRun(id: string | undefined, token: string, load: JobRun['load']): JobRun {

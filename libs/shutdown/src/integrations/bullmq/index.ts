@@ -1,4 +1,5 @@
 import type { Integration, Context, Match, Work } from '../../contract/built-in.js';
+import { AwaitedJobs } from '../../support/awaited-jobs.js';
 import { GOODBYE_MS } from '../../support/clock.js';
 import { log } from '../../support/log.js';
 import { REDIS_ANSWER } from '../../support/redis-client.js';
@@ -33,6 +34,7 @@ const KINDS = {
 
 function drainWorkers(context: Context): void {
   const adopted = new WeakSet<Worker>();
+  const awaited = new AwaitedJobs(context);
   let hasWarned = false;
 
   /**
@@ -57,7 +59,8 @@ function drainWorkers(context: Context): void {
     });
     return (worker, isNew = true) => {
       adopted.add(worker);
-      const drained = new DrainedWorker(worker, work, context, isNew);
+      awaited.watch(worker.Job, 'waitUntilFinished');
+      const drained = new DrainedWorker(worker, work, context, awaited, isNew);
       workers.push(drained);
       if (context.isStopping) void drained.stop();
       const version = versionWithoutRequeue(worker);
@@ -73,6 +76,7 @@ function drainWorkers(context: Context): void {
   eachWorkerHost(context, (host, queue) => addSource(queue, host));
   context.each(WORKER, (worker) => adopted.has(worker) || addSource(worker.name)(worker, false));
   context.each(CONNECTED, (queue) => {
+    awaited.watch(queue.Job, 'waitUntilFinished');
     for (const { worker, autorun } of inlineWorkers.get(queue) ?? []) {
       addSource(worker.name)(worker);
       if (autorun && !context.isStopping)

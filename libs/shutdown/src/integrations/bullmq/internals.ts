@@ -7,7 +7,10 @@ import { INTERRUPTION } from '../../support/job-symbols.js';
 import { prototypesOf } from '../../support/objects.js';
 import { endFetch, isMovingJob, type Fetch, type RedisClient } from '../../support/redis-client.js';
 
-export interface Job extends Pick<BullMq.Job, 'id' | 'token' | 'queueName' | 'moveToDelayed'> {
+export interface Job extends Pick<
+  BullMq.Job,
+  'id' | 'token' | 'queueName' | 'moveToDelayed' | 'extendLock'
+> {
   /** Protected: for a running job, its worker. */
   readonly queue: Worker;
   moveToWait?(token?: string): Promise<unknown>;
@@ -36,6 +39,8 @@ export interface Connected extends Backend {
   readonly name?: string;
   readonly backend?: Backend;
   readonly scripts?: { version?: string };
+  /** Protected: the class of its jobs. */
+  readonly Job?: { prototype: object };
   close(): Promise<void>;
 }
 
@@ -44,10 +49,12 @@ export interface Worker
     Connected,
     Pick<
       BullMq.Worker,
-      'run' | 'isRunning' | 'pause' | 'getNextJob' | 'startStalledCheckTimer' | 'toKey'
+      'run' | 'isRunning' | 'isPaused' | 'pause' | 'getNextJob' | 'startStalledCheckTimer' | 'toKey'
     > {
   readonly name: string;
   readonly opts: {
+    concurrency?: number;
+    lockDuration: number;
     maxStalledCount?: number;
     maxStartedAttempts?: number;
     stalledInterval?: number;
@@ -60,7 +67,7 @@ export interface Worker
   /** The rest is private or protected. */
   processorAcceptsSignal: boolean;
   readonly processFn?: () => unknown;
-  readonly Job: { fromId(worker: Worker, id: string): Promise<Job | undefined> };
+  readonly Job: { prototype: object; fromId(worker: Worker, id: string): Promise<Job | undefined> };
   readonly lockManager?: { trackedJobs: Map<string, { token: string }> };
   readonly childPool?: { retained: Record<string, { kill(signal: string): Promise<void> }> };
   nextJobFromJobData(...args: unknown[]): Promise<Job | undefined>;
@@ -244,6 +251,25 @@ export function beginClose(
   // A hook that closes the worker itself would otherwise wait for a later step, and so for good.
   context.wrap(worker, 'close', () => on.jobsDone);
   return { stopped: Promise.race([stopped, closing]), finish: () => (allow(), closing) };
+}
+
+/** `getNextJob` refuses once the worker is closing, so it is called on a view of the worker that is not. */
+export function fetchWhileClosing(worker: Worker, token: string): Promise<Job | undefined> {
+  // Redis enforces the rate limit. The worker's own note of it would start a wait that nothing ends.
+  const view = Object.assign(Object.create(worker) as Worker, {
+    closing: undefined,
+    limitUntil: 0,
+  });
+  return view.getNextJob(token, { block: false }) as Promise<unknown> as Promise<Job | undefined>;
+}
+
+/** Older versions renew only the locks of the jobs that their own loop has fetched. */
+export function processWhileClosing(worker: Worker, job: Job, token: string): Promise<unknown> {
+  const { lockDuration } = worker.opts;
+  const renew = (): void => void job.extendLock(token, lockDuration).catch(() => undefined);
+  const timer = worker.lockManager ? undefined : setInterval(renew, lockDuration / 2);
+  const fetchesNext = (): boolean => false;
+  return worker.processJob(job, token, fetchesNext, new Set()).finally(() => clearInterval(timer));
 }
 
 export function killSandboxes({ childPool }: Worker): Promise<unknown> {

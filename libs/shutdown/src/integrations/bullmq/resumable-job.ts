@@ -39,7 +39,10 @@ export async function openJob(
   const run = job[JOB_RUN];
   return {
     name,
-    ...(job[TEST_SETUP] ?? { store: await openStore(job), stopSignal }),
+    ...(job[TEST_SETUP] ?? {
+      store: await openStore(job),
+      stopSignal: run?.stopSignal ?? stopSignal,
+    }),
     stop(reason) {
       if (run) run.verdict = reason;
       return waitingError(`${name} stops here (${reason}). Let this error through.`);

@@ -2,7 +2,7 @@
 // Drizzle 0.45 and mysql2 3.
 import type { EventEmitter } from 'node:events';
 import { types } from 'node:util';
-import type { Integration, Use } from '../../contract/built-in.js';
+import type { Context, Integration, Use } from '../../contract/built-in.js';
 import { store } from './store.js';
 import { Lent, RunningCalls, waiting } from './uses.js';
 
@@ -69,7 +69,31 @@ const knex = store<Knex>({
 });
 
 interface MikroOrm extends With<'close' | 'isConnected' | 'getMetadata'> {
-  readonly em: { getConnection(): object };
+  readonly em: { getConnection(): With<'begin' | 'commit' | 'rollback'> };
+}
+
+/** A transaction of `em.begin()` lasts until it is given to `commit` or `rollback`. */
+function watchManualTransactions(
+  connection: With<'begin' | 'commit' | 'rollback'>,
+  calls: RunningCalls,
+  context: Context,
+): void {
+  const ends = new WeakMap<object, () => void>();
+  context.wrap(connection, 'begin', (begin) => async (...args) => {
+    const transaction = (await begin(...args)) as object;
+    ends.set(transaction, calls.begin('an open transaction'));
+    return transaction;
+  });
+  calls.watch(connection, 'begin', 'an open transaction');
+  for (const method of ['commit', 'rollback'] as const) {
+    context.wrap(
+      connection,
+      method,
+      (end) =>
+        (transaction, ...rest) =>
+          end(transaction, ...rest).finally(ends.get(transaction as object)),
+    );
+  }
 }
 
 const mikroOrm = store<MikroOrm>({
@@ -82,6 +106,7 @@ const mikroOrm = store<MikroOrm>({
     const calls = new RunningCalls(context);
     calls.watch(connection, 'execute', 'a running query');
     calls.watch(connection, 'transactional', 'an open transaction');
+    watchManualTransactions(connection, calls, context);
     return { uses: calls.list };
   },
 });
@@ -129,7 +154,10 @@ const sequelize = store<Sequelize>({
 });
 
 const kysely = store<
-  With<'destroy' | 'selectFrom' | 'connection'> & { isTransaction: boolean; getExecutor(): object }
+  With<'destroy' | 'selectFrom' | 'connection'> & {
+    isTransaction: boolean;
+    getExecutor(): { adapter: object };
+  }
 >({
   name: 'kysely',
   phase: 'database',
@@ -140,7 +168,15 @@ const kysely = store<
   adopt(database, context) {
     const calls = new RunningCalls(context);
     const executor = database.getExecutor();
-    calls.watch(executor, 'provideConnection', 'a connection in use');
+    // `withSchema()` and `withPlugin()` make other executors on the same pool, which share its adapter.
+    const isOfThisPool = (_args: unknown[], self: unknown): boolean =>
+      (self as typeof executor).adapter === executor.adapter;
+    calls.watch(
+      Reflect.getPrototypeOf(executor) as object,
+      'provideConnection',
+      'a connection in use',
+      isOfThisPool,
+    );
     return { uses: calls.list };
   },
 });

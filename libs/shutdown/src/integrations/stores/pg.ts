@@ -47,6 +47,9 @@ function transactionOf(client: Client): string[] {
   return status === 'I' ? [] : ['an open transaction'];
 }
 
+/** It is held for good, as one from the boot is. */
+const LISTENING: Use = { name: 'a connection that listens', beganAt: 'boot' };
+
 const isListening = (client: Client): boolean =>
   client.listenerCount('notification') > 0 && client.readyForQuery === true;
 
@@ -82,7 +85,11 @@ export function watchPool(
   pool._clients.forEach(follow);
   context.listen(pool, 'connect', follow);
   context.listen(pool, 'acquire', lent.take);
-  return { uses: lent.list, transactions: () => checkedOut().flatMap(transactionOf) };
+  const listening = (): Use[] => (checkedOut().some(isListening) ? [LISTENING] : []);
+  return {
+    uses: () => [...lent.list(), ...listening()],
+    transactions: () => checkedOut().flatMap(transactionOf),
+  };
 }
 
 const pool = store<Pool>({
@@ -140,6 +147,7 @@ interface Sql {
   unsafe(text: string): Query;
   readonly begin: unknown;
   readonly listen: unknown;
+  reserve?(): Promise<{ release(): void }>;
   end(options?: { timeout: number }): Promise<void>;
 }
 
@@ -165,6 +173,24 @@ function watchQueries(sql: Sql, calls: RunningCalls, context: Context): void {
   );
 }
 
+/** A reserved connection has queries of its own, and is in use until it is released. */
+function watchReserve(sql: Sql, calls: RunningCalls, context: Context): void {
+  if (!sql.reserve) return;
+  context.wrap(sql, 'reserve', (reserve) => async () => {
+    const done = calls.begin('a connection in use');
+    const reserved = await reserve().catch((error: unknown) => {
+      done();
+      throw error;
+    });
+    const release = reserved.release.bind(reserved);
+    reserved.release = () => {
+      done();
+      release();
+    };
+    return reserved;
+  });
+}
+
 const postgresJs = store<Sql>({
   name: 'postgres',
   phase: 'database',
@@ -174,6 +200,7 @@ const postgresJs = store<Sql>({
     const calls = new RunningCalls(context);
     const close = sql.end.bind(sql);
     watchQueries(sql, calls, context);
+    watchReserve(sql, calls, context);
     calls.watch(sql, 'begin', 'an open transaction');
     return { uses: calls.list, cut: () => void close({ timeout: 0 }) };
   },

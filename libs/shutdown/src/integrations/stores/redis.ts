@@ -19,10 +19,26 @@ interface Client extends RedisClient, Pick<Redis, 'duplicate' | 'defineCommand'>
   destroy?: () => unknown;
   disconnect: () => unknown;
   readonly _self?: Client;
+  /** On a cluster of ioredis. */
+  nodes?(): Client[];
+  /** On a cluster of node-redis 5. */
+  readonly masters?: { client?: Client }[];
+  _execute?(
+    key: unknown,
+    isReadonly: unknown,
+    options: unknown,
+    send: (node: Client, ...rest: unknown[]) => unknown,
+  ): unknown;
 }
 
 const COMMAND = 'a command';
 const HARD_CLOSERS = ['disconnect', 'destroy'];
+
+/** A client itself, and for a cluster the clients of its nodes. */
+function nodesOf(client: Client): Client[] {
+  const masters = client.masters?.flatMap((master) => master.client ?? []);
+  return [client, ...(client.nodes?.() ?? masters ?? [])];
+}
 
 /** `blocks` says how each of its running commands blocks, if any does. */
 function handle(
@@ -50,7 +66,7 @@ function handle(
         isSubscribed(client)
       );
     },
-    unrefIdle: () => unrefIdleRedis(client),
+    unrefIdle: () => nodesOf(client).forEach(unrefIdleRedis),
   };
 }
 
@@ -64,7 +80,8 @@ const ioredis = store<Client>({
     const commands = (): { name: string; args: unknown[] }[] =>
       client.status === 'end'
         ? []
-        : [client.offlineQueue, client.commandQueue]
+        : nodesOf(client)
+            .flatMap((node) => [node.offlineQueue, node.commandQueue])
             .flatMap((queue) => queue?.toArray() ?? [])
             .map(({ command }) => command);
     const useOf = (command: object): Use =>
@@ -85,10 +102,28 @@ const nodeRedis = store<Client>({
   adopt(client, context) {
     const inner = client._self ?? client;
     const [calls, blocking] = [new RunningCalls(context), new RunningCalls(context)];
-    calls.watch(inner, 'sendCommand', COMMAND, ([command]) => !blockOf(command));
-    for (const kind of ['for a time', 'for good'] as const)
-      blocking.watch(inner, 'sendCommand', kind, ([command]) => blockOf(command) === kind);
-    for (const key of ['_executeMulti', '_executePipeline']) calls.watch(inner, key, COMMAND);
+    const watched = new WeakSet<Client>();
+    const watch = (given: Client): void => {
+      const node = given._self ?? given;
+      if (watched.has(node)) return;
+      watched.add(node);
+      calls.watch(node, 'sendCommand', COMMAND, ([command]) => !blockOf(command));
+      for (const kind of ['for a time', 'for good'] as const)
+        blocking.watch(node, 'sendCommand', kind, ([command]) => blockOf(command) === kind);
+      for (const key of ['_executeMulti', '_executePipeline']) calls.watch(node, key, COMMAND);
+    };
+    // A cluster passes each command to the client of a node, which it may make at any time.
+    if (!inner._execute) watch(inner);
+    else
+      context.wrap(
+        inner,
+        '_execute',
+        (execute) => (key, isReadonly, options, send) =>
+          execute(key, isReadonly, options, (node, ...rest) => {
+            watch(node);
+            return send(node, ...rest);
+          }),
+      );
     // A command that was sent before the client was found, and is still open, is taken for a blocking read.
     const hasUnseen = (): boolean =>
       calls.list().length === 0 && inner._getQueue?.().isEmpty() === false;

@@ -44,11 +44,16 @@ export class RunningCalls {
   }
 
   /** A method that is missing is skipped, since versions differ in theirs. */
-  watch(target: object, key: string, name: string, counts?: (args: unknown[]) => boolean): void {
+  watch(
+    target: object,
+    key: string,
+    name: string,
+    counts?: (args: unknown[], self: unknown) => boolean,
+  ): void {
     const method: unknown = Reflect.get(target, key);
     if (typeof method !== 'function') return;
-    const follow = (result: unknown, args: unknown[]): unknown =>
-      isThenable(result) && counts?.(args) !== false
+    const follow = (result: unknown, args: unknown[], self: unknown): unknown =>
+      isThenable(result) && counts?.(args, self) !== false
         ? Promise.resolve(result).finally(this.begin(name))
         : result;
     this.context.wrap(
@@ -56,7 +61,7 @@ export class RunningCalls {
       key,
       () =>
         function (this: unknown, ...args: unknown[]): unknown {
-          return follow(method.apply(this, args), args);
+          return follow(method.apply(this, args), args, this);
         },
     );
   }

@@ -6,7 +6,13 @@ import { log } from '../../support/log.js';
 import { refuseWithCors } from './cors.js';
 import type { EventStreams } from './event-streams.js';
 import type { Request, Requests } from './requests.js';
-import { discourageReuse, sendReady, sendUnavailable } from './responses.js';
+import {
+  discourageReuse,
+  dropRequest,
+  isBehindClose,
+  sendReady,
+  sendUnavailable,
+} from './responses.js';
 
 const SHUTTING_DOWN = 'The server is shutting down';
 
@@ -15,6 +21,7 @@ export class Admission {
   readonly traffic: NonNullable<ShutdownReport['http']> = { refused: 0, lastRequestAfterMs: null };
   private readonly special = new Map<string, 'readiness' | 'exempt'>();
   private isClosed = false;
+  private hasHungUp = false;
   private refuse = (request: Request, response: ServerResponse): void => {
     this.traffic.refused++;
     sendUnavailable(request, response, SHUTTING_DOWN);
@@ -50,6 +57,12 @@ export class Admission {
   admit(request: Request, response: ServerResponse): boolean {
     const { state } = this.core;
     const isStopping = state.shutdown !== 'not started';
+    if (isStopping && (this.hasHungUp || isBehindClose(request, response))) {
+      // Its answer could no longer be sent, so its handler must not run.
+      this.core.work.listUnfinished(`a ${request.method} request that came too late to be handled`);
+      if (this.hasHungUp) dropRequest(request);
+      return false;
+    }
     if (isStopping) discourageReuse(request, response);
 
     const kind = this.special.size > 0 ? this.special.get(pathOf(request)) : undefined;
@@ -83,6 +96,11 @@ export class Admission {
 
   close(): void {
     this.isClosed = true;
+  }
+
+  /** The connections are being closed. One that outlasts that, as in a TLS handshake, gets nothing handled. */
+  hangUp(): void {
+    this.hasHungUp = true;
   }
 }
 

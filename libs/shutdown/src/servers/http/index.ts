@@ -15,6 +15,7 @@ import { trackHandlers } from './handlers.js';
 import { Listener } from './listener.js';
 import { watchOwnServers } from './own-servers.js';
 import { Requests } from './requests.js';
+import { UpgradedSockets } from './upgraded.js';
 
 /** The primary of a cluster goes on dealing connections until it has heard that a worker left. */
 const LEAVE_MS = 100;
@@ -33,6 +34,7 @@ class DrainedHttp {
   private readonly work: WorkGroup;
   private readonly requests: Requests;
   private readonly streams: EventStreams;
+  private readonly upgraded: UpgradedSockets;
   private readonly admission: Admission;
   private readonly listeners: Listener[] = [];
   private readonly hasUnknownServers: () => boolean;
@@ -48,6 +50,7 @@ class DrainedHttp {
     this.work = core.work.addGroup('request handler', { needsConnection: true });
     this.requests = new Requests(this.work);
     this.streams = new EventStreams(core);
+    this.upgraded = new UpgradedSockets(core);
     this.admission = new Admission(core, this.requests, this.streams);
     this.admission.learnPaths('');
     this.admission.followCors(adapter);
@@ -145,6 +148,7 @@ class DrainedHttp {
   private adopt(server: HttpServer): void {
     if (this.listeners.some((listener) => listener.server === server)) return;
     this.listeners.push(new Listener(server, this.admission, this.core));
+    this.upgraded.watch(server);
     this.core.ports.add(server, () => this.port !== 'closed');
   }
 
@@ -157,7 +161,7 @@ class DrainedHttp {
       run: async (settled) => {
         if (this.isForced) return work.cut();
         // Stock Nest waits for such a request too. One that stalls has not reached the app.
-        const hasArrived = (): boolean => !listeners.some((one) => one.hasPartialHead());
+        const hasArrived = (): boolean => !listeners.some((one) => one.expectsRequest());
         if (!hasArrived()) await core.wait(hasArrived, { ms: GOODBYE_MS, silent: true });
         await (core.ports.isShared ? this.leaveSharedPort(settled) : settled());
       },
@@ -174,6 +178,7 @@ class DrainedHttp {
     });
     core.add('closePorts', { ...quickly, name: 'HTTP port', run: () => this.closePort() });
     core.work.awaitIn('lastAnswers', work, { name: 'HTTP requests', quiet: true });
+    this.upgraded.addDrain(() => this.isForced);
     core.add('disconnect', {
       name: 'HTTP connections',
       needsMs: () =>
@@ -191,8 +196,26 @@ class DrainedHttp {
     core.add('dispose', {
       ...quickly,
       name: 'HTTP sockets',
-      run: ({ budgetMs }) => this.destroySockets(budgetMs),
+      run: ({ budgetMs }) => {
+        const spared = new Set(this.upgraded.sockets);
+        return Promise.all(
+          listeners.map((one) => one.destroySockets(this.goodbyeMs(budgetMs), spared)),
+        );
+      },
     });
+    core.add('lastSockets', {
+      ...quickly,
+      name: 'upgraded connections',
+      run: async ({ budgetMs }) => {
+        const isGone = (): boolean => this.upgraded.sockets.length === 0;
+        await core.wait(isGone, { ms: this.goodbyeMs(budgetMs), silent: true });
+        this.upgraded.destroy(!this.isForced);
+      },
+    });
+  }
+
+  private goodbyeMs(budgetMs: number): number {
+    return this.isForced ? 0 : Math.min(GOODBYE_MS, budgetMs / 2);
   }
 
   private async stopIntake(): Promise<void> {
@@ -245,18 +268,9 @@ class DrainedHttp {
       ms: FLUSH_MS,
       name: 'A last HTTP request',
     });
+    this.admission.hangUp();
     listeners.forEach((listener) => listener.closeConnections());
     if (!this.isForced) await Promise.all(listeners.map(({ sessions }) => sessions.delivered()));
-  }
-
-  /** Beside Nest's dispose, in which the owner of an upgraded socket may say goodbye. */
-  private async destroySockets(budgetMs: number): Promise<void> {
-    const gone = Promise.all(this.listeners.map((listener) => listener.disconnected()));
-    await this.core.wait(gone, {
-      ms: this.isForced ? 0 : Math.min(GOODBYE_MS, budgetMs / 2),
-      silent: true,
-    });
-    this.listeners.forEach((listener) => listener.destroySockets());
   }
 }
 

@@ -1,6 +1,7 @@
 import type { Server, ServerResponse } from 'node:http';
 import type { ServerHttp2Session } from 'node:http2';
 import type { Socket } from 'node:net';
+import { Server as TlsServer } from 'node:tls';
 import { atSymbol } from '../../support/objects.js';
 import type { AnyFunction } from '../../support/patches.js';
 import type { Core } from '../server.js';
@@ -16,6 +17,7 @@ interface Parser {
 /** One HTTP, HTTPS or HTTP/2 server, with the admission of requests in front of its framework. */
 export class Listener {
   readonly sessions: Sessions;
+  /** Each connection. Once its TLS handshake is done, it is the socket that has the clear text. */
   private readonly sockets = new Set<Socket>();
 
   /**
@@ -25,7 +27,7 @@ export class Listener {
   constructor(
     readonly server: Server,
     admission: Admission,
-    core: Core,
+    private readonly core: Core,
   ) {
     const { patches } = core;
     this.sessions = new Sessions(core);
@@ -41,21 +43,26 @@ export class Listener {
       for (const listener of framework) server.on('request', listener);
     });
 
-    patches.listen(server, 'connection', (socket: Socket) => {
-      this.sockets.add(socket.once('close', () => this.sockets.delete(socket)));
+    patches.listen(server, 'connection', (socket: Socket) => this.add(socket));
+    patches.listen(server, 'secureConnection', (socket: Socket & { _parent?: Socket }) => {
+      if (socket._parent) this.sockets.delete(socket._parent);
+      this.add(socket);
     });
     patches.listen(server, 'session', (session: ServerHttp2Session) => this.sessions.add(session));
   }
 
   /** Resolves when the connections that are open now have closed. */
   disconnected(): Promise<unknown> {
-    return Promise.all(
-      [...this.sockets].map((socket) => new Promise((resolve) => socket.once('close', resolve))),
-    );
+    return allClosed([...this.sockets]);
   }
 
-  /** Whether a request has begun to arrive, and its head has not ended. Only Node's own list shows that. */
-  hasPartialHead(): boolean {
+  /** Whether a connection has yet to bring its first request, or is in the middle of a request's head. */
+  expectsRequest(): boolean {
+    const isInHandshake = (socket: Socket): boolean =>
+      this.server instanceof TlsServer && !('encrypted' in socket);
+    if ([...this.sockets].some((socket) => socket.bytesRead === 0 || isInHandshake(socket)))
+      return true;
+    // Only Node's own list shows a head that has begun to arrive.
     const parsers = atSymbol<{ active(): Parser[] }>(this.server, 'http.server.connections');
     return (parsers?.active() ?? []).some(
       ({ socket, incoming }) => socket?.bytesRead && incoming?.complete !== false,
@@ -73,8 +80,30 @@ export class Listener {
     this.sessions.goAway();
   }
 
-  /** Any socket that is left would keep Nest's dispose waiting for good. */
-  destroySockets(): void {
-    this.sockets.forEach((socket) => socket.destroy());
+  /**
+   * Nest's dispose closes the server, and would wait for every socket. This gives each `ms` to close,
+   * and destroys the rest. Those in `spared` stay open, and the dispose does not wait for them.
+   */
+  async destroySockets(ms: number, spared: ReadonlySet<Socket>): Promise<void> {
+    const others = (): Socket[] => [...this.sockets].filter((socket) => !spared.has(socket));
+    const gone = this.core.wait(allClosed(others()), { ms, silent: true });
+    const destroyed = gone.then(() => others().forEach((socket) => socket.destroy()));
+    if (spared.size > 0) {
+      this.core.patches.wrap(this.server, 'close', (close) => (done?: () => void) => {
+        void destroyed.then(() => done?.());
+        return close();
+      });
+    }
+    await destroyed;
   }
+
+  private add(socket: Socket): void {
+    this.sockets.add(socket.once('close', () => this.sockets.delete(socket)));
+  }
+}
+
+function allClosed(sockets: readonly Socket[]): Promise<unknown> {
+  return Promise.all(
+    sockets.map((socket) => new Promise((resolve) => socket.once('close', resolve))),
+  );
 }

@@ -1,5 +1,12 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Http2ServerRequest } from 'node:http2';
+import type { Socket } from 'node:net';
+
+/** From RFC 9113. To import it would load `node:http2` into every app. */
+const NGHTTP2_REFUSED_STREAM = 7;
+
+/** The connections that end after a response which is under way. */
+const closing = new WeakSet<Socket>();
 
 /** Tells the client not to send another request on this connection. */
 export function discourageReuse(request: IncomingMessage, response: ServerResponse): void {
@@ -7,7 +14,19 @@ export function discourageReuse(request: IncomingMessage, response: ServerRespon
     (request as unknown as Http2ServerRequest).stream.session?.close();
   } else if (!response.headersSent) {
     response.setHeader('Connection', 'close');
+    closing.add(request.socket);
   }
+}
+
+/** Node passes on a request that is pipelined behind `Connection: close`, and never sends its answer. */
+export function isBehindClose({ socket }: IncomingMessage, response: ServerResponse): boolean {
+  return closing.has(socket) && (!response.socket || !socket.writable);
+}
+
+/** Ends a request unanswered, in a way that tells an HTTP/2 client that it may be sent again. */
+export function dropRequest(request: IncomingMessage): void {
+  if (request.httpVersionMajor !== 2) request.socket.destroy();
+  else (request as unknown as Http2ServerRequest).stream.close(NGHTTP2_REFUSED_STREAM);
 }
 
 export function sendReady(request: IncomingMessage, response: ServerResponse): void {
