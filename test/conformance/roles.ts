@@ -73,10 +73,11 @@ export async function start<Driver>(
 
 function itFailsWhenDisabled(subject: Subject<unknown>, check: (config: object) => Promise<void>) {
   it('is the only reason for that: disabled, the same check fails', () =>
-    // By an assertion, and not because the app could not start.
-    expect(check({ options: { disable: [subject.builtIn] } })).rejects.toHaveProperty(
-      'matcherResult',
-    ));
+    // It must fail by an assertion, and not because the app could not start. A handler that is a
+    // provider's method would be saved as a provider call, so those are not awaited either.
+    expect(
+      check({ options: { disable: [subject.builtIn], trackProviders: false } }),
+    ).rejects.toHaveProperty('matcherResult'));
 }
 
 export function itOutlivesItsServer(name: string, subject: Subject<unknown>) {

@@ -2,7 +2,7 @@
 import { bullQueue } from '../ecosystem/bull-queue';
 import { rowsInMariaDb, rowsInMongoDb } from '../ecosystem/databases';
 import { activitiesOn } from '../ecosystem/temporal-activities';
-import { says, transactionIn, type Trait } from './traits';
+import { transactionIn, type Trait } from './traits';
 
 export const ECOSYSTEM_TRAITS: Record<string, Trait> = {
   async 'SQS message'({ app, sqs }) {
@@ -35,5 +35,9 @@ export const ECOSYSTEM_TRAITS: Record<string, Trait> = {
   'postgres.js transaction': transactionIn('postgres'),
   'hooks that write to MariaDB': ({ scratch }) => rowsInMariaDb(scratch.name),
   'hooks that write to MongoDB': ({ scratch }) => rowsInMongoDb(scratch.name),
-  'metrics that a hook flushes': says('exported metric'),
+  // A counter is cumulative, so a second export repeats no work.
+  'metrics that a hook flushes':
+    async ({ app }) =>
+    () =>
+      app.output.includes('@ exported metric\n') ? ['exported metric'] : [],
 };

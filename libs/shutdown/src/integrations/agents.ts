@@ -36,7 +36,7 @@ function findAgents(): Agent[] {
         flush: () => new Promise<void>((done) => agent.flush(done)),
       })),
     ...newRelic
-      .filter((agent) => agent.noticeError)
+      .filter((agent) => 'noticeError' in agent)
       .map((agent) => ({
         name: 'New Relic',
         report: (error: unknown) => agent.noticeError?.(error),
