@@ -8,7 +8,7 @@ import { ROOT, run } from './run.js';
 const ENTRIES = {
   'shutdown/src/index.js': ['esm', 'cjs'],
   'testing/src/index.js': ['esm', 'cjs'],
-  'drill/src/main.js': ['esm'],
+  'cli/src/main.js': ['esm'],
 };
 const bin = (name) => join(ROOT, 'node_modules/.bin', name);
 const dist = (...path) => join(ROOT, 'dist', ...path);
@@ -17,7 +17,7 @@ const remove = (folder) => rmSync(dist(folder), { recursive: true, force: true }
 ['compiled', 'esm', 'cjs'].forEach(remove);
 run(bin('tsc'), ['-p', 'libs/tsconfig.lib.json']);
 // Both formats have the same declarations.
-for (const library of ['shutdown', 'testing'])
+for (const library of ['kit', 'shutdown', 'testing'])
   cpSync(dist('esm', library), dist('cjs', library), { recursive: true });
 writeFileSync(dist('cjs/package.json'), '{ "type": "commonjs" }\n');
 
@@ -32,10 +32,10 @@ for (const [entry, formats] of Object.entries(ENTRIES)) {
     await bundle.write({ format, file: dist(format, entry), esModule: true });
 }
 // This entry has types alone, but an import of it may survive the user's compiler.
-writeFileSync(dist('esm/shutdown/src/contract/integration.js'), 'export {};\n');
-writeFileSync(dist('cjs/shutdown/src/contract/integration.js'), "'use strict';\n");
+writeFileSync(dist('esm/kit/src/contract/integration.js'), 'export {};\n');
+writeFileSync(dist('cjs/kit/src/contract/integration.js'), "'use strict';\n");
 remove('compiled');
-chmodSync(dist('esm/drill/src/main.js'), 0o755);
+chmodSync(dist('esm/cli/src/main.js'), 0o755);
 
 if (process.argv[2] !== 'library') {
   remove('apps');

@@ -45,10 +45,10 @@ it.each(['shutdown', 'testing'])('the types of libs/%s', (library) => {
 });
 
 it('the types of nestjs-drain/integration', () => {
-  expect(declarations('dist/esm/shutdown/src/contract/integration.d.ts')).toMatchSnapshot();
+  expect(declarations('dist/esm/kit/src/contract/integration.d.ts')).toMatchSnapshot();
 });
 
 it("the drill's flags", () => {
-  const help = execFileSync('dist/esm/drill/src/main.js', ['--help'], { encoding: 'utf8' });
+  const help = execFileSync('dist/esm/cli/src/main.js', ['--help'], { encoding: 'utf8' });
   expect(help.match(/(?<=^ {2})--[\w-]+/gm)).toMatchSnapshot();
 });

@@ -1,4 +1,4 @@
-import type { Clock } from '../../libs/shutdown/src/engine/clock';
+import type { Clock } from '../../libs/kit/src/clock';
 
 const realTurn = () => new Promise<void>(setImmediate);
 

@@ -1,10 +1,10 @@
 import type { Coordinator } from './app/coordinator.js';
-import { describeError } from './engine/report.js';
+import { describeError } from '../../kit/src/contract/report.js';
 import { secondsHint, show } from './options/checks.js';
 import { checkDrainOptions } from './options/drain-options.js';
 import type { ShutdownService } from './shutdown.service.js';
-import { log } from './support/log.js';
-import { isThenable } from './support/objects.js';
+import { log } from '../../kit/src/log.js';
+import { isThenable } from '../../kit/src/objects.js';
 import { follow } from './tracking/follow.js';
 
 export function createService(coordinator: Coordinator): ShutdownService {

@@ -1,7 +1,7 @@
-export type { DrainContext } from './contract/drain-context.js';
+export type { DrainContext } from './options/drain-context.js';
 export { DrainPriority } from './drain-priority.decorator.js';
-export { Phase } from './engine/phase.js';
-export type { ShutdownReport } from './engine/report.js';
+export { Phase } from '../../kit/src/contract/phase.js';
+export type { ShutdownReport } from '../../kit/src/contract/report.js';
 export { ResumableJobs } from './resumable-jobs.js';
 export { ShutdownModule } from './shutdown.module.js';
 export type { ShutdownOptions } from './options/shutdown-options.js';

@@ -2,7 +2,7 @@ import { Logger } from '@nestjs/common';
 import fc from 'fast-check';
 import { testJob } from 'nestjs-drain/testing';
 import { ResumableJobs } from './resumable-jobs';
-import { TEST_SETUP } from './support/job-symbols';
+import { TEST_SETUP } from '../../kit/src/job-symbols';
 
 const resumable = new ResumableJobs();
 const range = (length: number) => Array.from({ length }, (_, index) => index);

@@ -1,7 +1,7 @@
 import { Inject, Injectable, Optional } from '@nestjs/common';
-import { openJob } from './integrations/bullmq/resumable-job.js';
+import { openJob } from '../../integrations/bullmq/resumable-job.js';
 import { SameInEveryCopy } from './support/across-copies.js';
-import { log } from './support/log.js';
+import { log } from '../../kit/src/log.js';
 import { checkKeys, show } from './options/checks.js';
 import { ShutdownService } from './shutdown.service.js';
 import { assertSurvivesJson } from './resumable/checkpoint.js';

@@ -12,7 +12,7 @@ import { LazyModuleLoader, NestApplicationContext } from '@nestjs/core';
 import { Worker } from 'bullmq';
 import { Test } from '@nestjs/testing';
 import { DrainPriority, Phase, ShutdownModule, ShutdownService } from './index';
-import { Patches } from './support/patches';
+import { Patches } from '../../kit/src/patches';
 
 const compile = (metadata: ModuleMetadata = {}) =>
   Test.createTestingModule({ imports: [ShutdownModule.forRoot()], ...metadata }).compile();

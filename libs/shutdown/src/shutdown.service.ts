@@ -1,5 +1,5 @@
-import type { DrainContext } from './contract/drain-context.js';
-import type { ShutdownReport } from './engine/report.js';
+import type { DrainContext } from './options/drain-context.js';
+import type { ShutdownReport } from '../../kit/src/contract/report.js';
 import { SameInEveryCopy } from './support/across-copies.js';
 
 /** The app's view of its own shutdown. Inject it anywhere. */

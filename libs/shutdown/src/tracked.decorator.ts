@@ -1,5 +1,5 @@
-import { methodsOf } from './support/objects.js';
-import type { AnyFunction } from './support/patches.js';
+import { methodsOf } from '../../kit/src/objects.js';
+import type { AnyFunction } from '../../kit/src/patches.js';
 import { follow } from './tracking/follow.js';
 import { isTracked, markTracked } from './tracking/marks.js';
 import { LIFECYCLE_HOOKS } from './nest/lifecycle.js';

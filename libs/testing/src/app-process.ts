@@ -8,8 +8,8 @@ import { join, resolve } from 'node:path';
 import { performance } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
-import type { JournalEntry } from '../../shutdown/src/contract/journal.js';
-import type { ShutdownReport } from '../../shutdown/src/engine/report.js';
+import type { JournalEntry } from '../../kit/src/contract/journal.js';
+import type { ShutdownReport } from '../../kit/src/contract/report.js';
 import { Descendants } from './descendants.js';
 import { cutCalls, readJournal } from './journal.js';
 

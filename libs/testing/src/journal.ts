@@ -1,5 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs';
-import type { JournalEntry } from '../../shutdown/src/contract/journal.js';
+import type { JournalEntry } from '../../kit/src/contract/journal.js';
 
 /** All that each app with `ShutdownModule` has said so far, in any process of the started command. */
 export function readJournal(file: string): JournalEntry[] {

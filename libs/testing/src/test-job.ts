@@ -3,7 +3,7 @@ import {
   TEST_SETUP,
   type StoppableRun,
   type TestSetup,
-} from '../../shutdown/src/support/job-symbols.js';
+} from '../../kit/src/job-symbols.js';
 
 /**
  * A job to unit-test a processor that uses `ResumableJobs`, in process and with no Redis.

@@ -1,21 +1,5 @@
-import type { Integration } from '../contract/built-in.js';
-import { agents } from '../integrations/agents.js';
-import { bull } from '../integrations/bull.js';
-import { bullmq } from '../integrations/bullmq/index.js';
-import { eventBuses } from '../integrations/event-buses.js';
-import { golevelup } from '../integrations/golevelup.js';
-import { graphileWorker } from '../integrations/graphile-worker.js';
-import { openTelemetry } from '../integrations/opentelemetry.js';
-import { pino } from '../integrations/pino.js';
-import { schedule } from '../integrations/schedule.js';
-import { sentry } from '../integrations/sentry.js';
-import { sqs } from '../integrations/sqs.js';
-import { stores } from '../integrations/stores/index.js';
-import { temporal } from '../integrations/temporal.js';
-import { terminus } from '../integrations/terminus.js';
-import { throttler } from '../integrations/throttler.js';
-import { typeorm } from '../integrations/stores/typeorm.js';
-import { winston } from '../integrations/winston.js';
+import { agents } from '../../../integrations/agents/index.js';
+import { INTEGRATIONS } from '../../../integrations/index.js';
 import { gateways } from '../servers/gateways/index.js';
 import { graphql } from '../servers/graphql.js';
 import { http } from '../servers/http/index.js';
@@ -33,26 +17,7 @@ export const SERVERS: readonly Server[] = [
   probes,
 ];
 
-/** The stores come after the libraries that have a store's client inside them. */
-export const INTEGRATIONS: readonly Integration[] = [
-  bullmq,
-  bull,
-  golevelup,
-  sqs,
-  temporal,
-  graphileWorker,
-  ...eventBuses,
-  schedule,
-  terminus,
-  throttler,
-  typeorm,
-  ...stores,
-  winston,
-  pino,
-  openTelemetry,
-  sentry,
-  agents,
-];
+export { INTEGRATIONS };
 
 /** What `disable` accepts. */
 export const BUILT_IN_NAMES = [

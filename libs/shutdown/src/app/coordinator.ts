@@ -1,12 +1,12 @@
 import { setMaxListeners } from 'node:events';
-import type { Integration } from '../contract/built-in.js';
-import type { State } from '../contract/state.js';
-import type { Clock } from '../engine/clock.js';
+import type { Integration } from '../../../kit/src/contract/built-in.js';
+import type { State } from '../../../kit/src/contract/state.js';
+import type { Clock } from '../../../kit/src/clock.js';
 import { outcomeOf, type Outcome, type Task } from '../engine/drain.js';
-import type { ShutdownReport } from '../engine/report.js';
+import type { ShutdownReport } from '../../../kit/src/contract/report.js';
 import { Results } from '../engine/results.js';
 import { Runner } from '../engine/runner.js';
-import { createWait, type Wait } from '../engine/wait.js';
+import { createWait, type Wait } from '../../../kit/src/wait.js';
 import {
   isRepl,
   onSignalsEnabled,
@@ -27,8 +27,8 @@ import { withdrawReport } from '../process/report-file.js';
 import { isCtrlC } from '../process/terminal.js';
 import { WatchMode } from '../process/watch-mode.js';
 import type { Core, ServerHooks } from '../servers/server.js';
-import { log } from '../support/log.js';
-import { Patches } from '../support/patches.js';
+import { log } from '../../../kit/src/log.js';
+import { Patches } from '../../../kit/src/patches.js';
 import { Audit } from '../tracking/audit.js';
 import { trackedCalls } from '../tracking/tracked-calls.js';
 import { INTEGRATIONS, SERVERS } from './built-ins.js';

@@ -1,9 +1,9 @@
-import type { DrainContext } from '../contract/drain-context.js';
-import { Phase } from '../engine/phase.js';
+import type { DrainContext } from '../options/drain-context.js';
+import { Phase } from '../../../kit/src/contract/phase.js';
 import { className, type Provider } from '../nest/container.js';
 import { secondsHint } from '../options/checks.js';
 import { marksOf } from '../options/drain-marks.js';
-import { log } from '../support/log.js';
+import { log } from '../../../kit/src/log.js';
 import type { Coordinator } from './coordinator.js';
 
 /**

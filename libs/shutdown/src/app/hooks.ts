@@ -1,13 +1,13 @@
-import type { ServerSlot } from '../contract/slots.js';
+import type { ServerSlot } from '../servers/slots.js';
 import { hookBudget } from '../engine/budget.js';
 import type { Place, Task } from '../engine/drain.js';
-import { FLUSH_MS, GOODBYE_MS } from '../engine/limits.js';
-import { describeError } from '../engine/report.js';
+import { FLUSH_MS, GOODBYE_MS } from '../../../kit/src/limits.js';
+import { describeError } from '../../../kit/src/contract/report.js';
 import type { NestChain } from '../nest/apps.js';
 import { className, type Provider } from '../nest/container.js';
 import { INIT_HOOKS, SHUTDOWN_HOOKS } from '../nest/lifecycle.js';
-import { log } from '../support/log.js';
-import { Patches, type AnyFunction } from '../support/patches.js';
+import { log } from '../../../kit/src/log.js';
+import { Patches, type AnyFunction } from '../../../kit/src/patches.js';
 import type { Coordinator } from './coordinator.js';
 import { describeSlowHook } from './messages.js';
 import { placeOf, type Slot } from './plan.js';

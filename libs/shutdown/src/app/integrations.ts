@@ -1,13 +1,19 @@
-import type { Context, Integration, Resource, Source, Work } from '../contract/built-in.js';
+import type {
+  Context,
+  Integration,
+  Resource,
+  Source,
+  Work,
+} from '../../../kit/src/contract/built-in.js';
 import { Finder } from '../discovery/finder.js';
 import { sum } from '../engine/budget.js';
-import { describeError } from '../engine/report.js';
+import { describeError } from '../../../kit/src/contract/report.js';
 import type { WorkGroup } from '../engine/work.js';
 import type { Task } from '../engine/drain.js';
 import type { Provider } from '../nest/container.js';
 import { marksOf } from '../options/drain-marks.js';
-import { log } from '../support/log.js';
-import { Patches } from '../support/patches.js';
+import { log } from '../../../kit/src/log.js';
+import { Patches } from '../../../kit/src/patches.js';
 import { followForLibrary } from '../tracking/follow.js';
 import { trackHandlers } from '../tracking/handlers.js';
 import type { Coordinator } from './coordinator.js';

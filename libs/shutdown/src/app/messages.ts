@@ -1,5 +1,9 @@
 import type { Drain } from '../engine/drain.js';
-import { describePending, type DrainReport, type ShutdownReport } from '../engine/report.js';
+import {
+  describePending,
+  type DrainReport,
+  type ShutdownReport,
+} from '../../../kit/src/contract/report.js';
 import { isMinified } from '../nest/apps.js';
 import { secondsHint, show } from '../options/checks.js';
 import type { Settings } from '../options/settings.js';

@@ -1,7 +1,7 @@
 import { hookBudget } from '../engine/budget.js';
 import { comparePlaces, type Drain } from '../engine/drain.js';
-import { phaseOf, type PhaseName } from '../engine/phase.js';
-import { describePending } from '../engine/report.js';
+import { phaseOf, type PhaseName } from '../../../kit/src/contract/phase.js';
+import { describePending } from '../../../kit/src/contract/report.js';
 import type { Runner } from '../engine/runner.js';
 import type { Settings } from '../options/settings.js';
 import { listPending, seconds } from './messages.js';

@@ -3,8 +3,8 @@
 // At the signal, readiness fails, `stopSignal` aborts, and workers and schedules stop.
 // Then comes the delay, and then the steps.
 import type { Place } from '../engine/drain.js';
-import { FLUSH_MS, GOODBYE_MS } from '../engine/limits.js';
-import { Phase } from '../engine/phase.js';
+import { FLUSH_MS, GOODBYE_MS } from '../../../kit/src/limits.js';
+import { Phase } from '../../../kit/src/contract/phase.js';
 
 /** In running order. What shares a slot runs together, and an empty slot takes no time. */
 const STEPS = {

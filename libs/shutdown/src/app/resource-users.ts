@@ -1,4 +1,4 @@
-import type { Resource, Use } from '../contract/built-in.js';
+import type { Resource, Use } from '../../../kit/src/contract/built-in.js';
 import { namesOf, type Hold, type WorkGroup } from '../engine/work.js';
 import type { Coordinator } from './coordinator.js';
 

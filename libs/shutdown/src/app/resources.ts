@@ -1,10 +1,10 @@
-import type { Resource } from '../contract/built-in.js';
+import type { Resource } from '../../../kit/src/contract/built-in.js';
 import { Overrun, type Task, type Time } from '../engine/drain.js';
-import { FLUSH_MS, GOODBYE_MS, SHORT_LINGER_MS } from '../engine/limits.js';
-import { describeError } from '../engine/report.js';
+import { FLUSH_MS, GOODBYE_MS, SHORT_LINGER_MS } from '../../../kit/src/limits.js';
+import { describeError } from '../../../kit/src/contract/report.js';
 import { SHUTDOWN_HOOKS } from '../nest/lifecycle.js';
-import { log } from '../support/log.js';
-import type { AnyFunction } from '../support/patches.js';
+import { log } from '../../../kit/src/log.js';
+import type { AnyFunction } from '../../../kit/src/patches.js';
 import type { Coordinator } from './coordinator.js';
 import { ResourceUsers } from './resource-users.js';
 

@@ -2,7 +2,7 @@
 import { Logger } from '@nestjs/common';
 import { Test } from '@nestjs/testing';
 import { FakeClock } from '../../../../test/support/fake-clock';
-import type { Context } from '../contract/integration';
+import type { Context } from '../../../kit/src/contract/integration';
 import { ShutdownModule, ShutdownService } from '../index';
 
 let clock: FakeClock;

@@ -1,9 +1,9 @@
 import { setMaxListeners } from 'node:events';
 import { sum } from '../engine/budget.js';
 import { Ledger } from '../engine/ledger.js';
-import { SHORT_LINGER_MS } from '../engine/limits.js';
+import { SHORT_LINGER_MS } from '../../../kit/src/limits.js';
 import { Settling } from '../engine/settling.js';
-import { POLL_MS } from '../engine/wait.js';
+import { POLL_MS } from '../../../kit/src/wait.js';
 import type { WorkKind } from '../engine/waiting-rules.js';
 import { namesOf, type Hold, type WorkGroup } from '../engine/work.js';
 import { otherListeners } from '../process/other-listeners.js';

@@ -1,6 +1,6 @@
-import type { Integration } from '../contract/built-in.js';
+import type { Integration } from '../../../kit/src/contract/built-in.js';
 import type { Provider } from '../nest/container.js';
-import { log } from '../support/log.js';
+import { log } from '../../../kit/src/log.js';
 import { ProviderCalls } from '../tracking/provider-calls.js';
 import { trackedCalls } from '../tracking/tracked-calls.js';
 import { INTEGRATIONS } from './built-ins.js';

@@ -1,11 +1,11 @@
 import { outcomeOf, type Task } from '../engine/drain.js';
-import { FLUSH_MS, GOODBYE_MS } from '../engine/limits.js';
-import { describePending, redact, type ShutdownReport } from '../engine/report.js';
-import { sleep } from '../engine/wait.js';
+import { FLUSH_MS, GOODBYE_MS } from '../../../kit/src/limits.js';
+import { describePending, redact, type ShutdownReport } from '../../../kit/src/contract/report.js';
+import { sleep } from '../../../kit/src/wait.js';
 import type { WorkGroup } from '../engine/work.js';
 import type { Run } from '../process/ending.js';
 import { withdrawReport, writeReport } from '../process/report-file.js';
-import { log } from '../support/log.js';
+import { log } from '../../../kit/src/log.js';
 import type { Coordinator } from './coordinator.js';
 import { adviseOnCalls, describeEnd, describeProgress, describeRunning } from './messages.js';
 import { CLOSING, placeOf } from './plan.js';

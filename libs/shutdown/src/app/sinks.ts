@@ -1,6 +1,6 @@
-import type { Sink } from '../contract/built-in.js';
+import type { Sink } from '../../../kit/src/contract/built-in.js';
 import type { Task } from '../engine/drain.js';
-import { FLUSH_MS } from '../engine/limits.js';
+import { FLUSH_MS } from '../../../kit/src/limits.js';
 import type { Coordinator } from './coordinator.js';
 import type { ShutdownRun } from './shutdown-run.js';
 

@@ -1,11 +1,11 @@
 import { giveUpAfter } from '../engine/budget.js';
 import { outcomeOf, type Place, type Time } from '../engine/drain.js';
-import { Phase, phaseOf } from '../engine/phase.js';
+import { Phase, phaseOf } from '../../../kit/src/contract/phase.js';
 import { Verdicts, type Entry } from '../engine/verdicts.js';
 import { canComeBack } from '../engine/waiting-rules.js';
 import { namesOf, type Hold, type WorkGroup } from '../engine/work.js';
 import type { WorkWait } from '../servers/server.js';
-import { log } from '../support/log.js';
+import { log } from '../../../kit/src/log.js';
 import type { Coordinator } from './coordinator.js';
 import { describeHeldByCalls, describeHooksUnderWork } from './messages.js';
 import { placeOf, type Slot } from './plan.js';

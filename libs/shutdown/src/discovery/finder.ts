@@ -1,9 +1,9 @@
-import type { Found, Match } from '../contract/built-in.js';
+import type { Found, Match } from '../../../kit/src/contract/built-in.js';
 import { appLogger } from '../nest/apps.js';
 import { className, type Container, type Provider } from '../nest/container.js';
-import { warnMissing } from '../support/log.js';
-import { hasMembers } from '../support/objects.js';
-import type { Patches } from '../support/patches.js';
+import { warnMissing } from '../../../kit/src/log.js';
+import { hasMembers } from '../../../kit/src/objects.js';
+import type { Patches } from '../../../kit/src/patches.js';
 import { forEachInFields } from './fields.js';
 import { followInitHooks } from './init-hooks.js';
 import { MemberIndex } from './member-index.js';

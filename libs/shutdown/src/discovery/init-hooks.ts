@@ -1,7 +1,7 @@
 import { types } from 'node:util';
 import { INIT_HOOKS } from '../nest/lifecycle.js';
-import { isThenable } from '../support/objects.js';
-import type { AnyFunction, Patches } from '../support/patches.js';
+import { isThenable } from '../../../kit/src/objects.js';
+import type { AnyFunction, Patches } from '../../../kit/src/patches.js';
 
 /** Calls back after each empty field is first assigned. The field is then a plain one again. */
 function watchEmptyFields(owner: object, patches: Patches, onAssigned: () => void): void {

@@ -1,6 +1,6 @@
 import type { Place } from './drain.js';
-import { GOODBYE_MS } from './limits.js';
-import { Phase, phaseOf, type PhaseName } from './phase.js';
+import { GOODBYE_MS } from '../../../kit/src/limits.js';
+import { Phase, phaseOf, type PhaseName } from '../../../kit/src/contract/phase.js';
 
 export interface Timing {
   readonly graceMs: number;

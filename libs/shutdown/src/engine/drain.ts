@@ -1,5 +1,10 @@
-import type { Clock } from './clock.js';
-import { describeError, describePending, redact, type DrainReport } from './report.js';
+import type { Clock } from '../../../kit/src/clock.js';
+import {
+  describeError,
+  describePending,
+  redact,
+  type DrainReport,
+} from '../../../kit/src/contract/report.js';
 
 /** Drains with the same place run together, as one step. `turn` orders the steps of one priority. */
 export interface Place {

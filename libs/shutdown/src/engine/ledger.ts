@@ -1,5 +1,5 @@
-import type { Clock } from './clock.js';
-import { POLL_MS } from './wait.js';
+import type { Clock } from '../../../kit/src/clock.js';
+import { POLL_MS } from '../../../kit/src/wait.js';
 import {
   allowanceFor,
   canDie,

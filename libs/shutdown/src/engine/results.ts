@@ -1,6 +1,6 @@
 import type { Outcome } from './drain.js';
-import { phaseOf, type PhaseName } from './phase.js';
-import type { DrainReport, PhaseReport } from './report.js';
+import { phaseOf, type PhaseName } from '../../../kit/src/contract/phase.js';
+import type { DrainReport, PhaseReport } from '../../../kit/src/contract/report.js';
 
 /** One bug may fail once for each client. */
 const MAX_STRAY_FAULTS = 20;

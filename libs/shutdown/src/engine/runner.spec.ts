@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { FakeClock } from '../../../../test/support/fake-clock';
 import { giveUpAfter, hookBudget, reserves, sum, type Timing } from './budget';
 import { comparePlaces, type Drain } from './drain';
-import { Phase, PHASE_NAMES, phaseOf } from './phase';
+import { Phase, PHASE_NAMES, phaseOf } from '../../../kit/src/contract/phase';
 import { Results } from './results';
 import { Runner } from './runner';
 

@@ -1,9 +1,9 @@
 import { Budgets, type Claim, type Timing } from './budget.js';
-import type { Clock } from './clock.js';
+import type { Clock } from '../../../kit/src/clock.js';
 import { attempt, comparePlaces, type Drain, type Place } from './drain.js';
-import { FLUSH_MS } from './limits.js';
-import { phaseOf } from './phase.js';
-import type { PhaseReport } from './report.js';
+import { FLUSH_MS } from '../../../kit/src/limits.js';
+import { phaseOf } from '../../../kit/src/contract/phase.js';
+import type { PhaseReport } from '../../../kit/src/contract/report.js';
 import type { Results } from './results.js';
 
 interface Step extends Claim {

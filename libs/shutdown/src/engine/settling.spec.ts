@@ -1,7 +1,7 @@
 import { FakeClock } from '../../../../test/support/fake-clock';
 import { Ledger } from './ledger';
 import { Settling } from './settling';
-import { createWait } from './wait';
+import { createWait } from '../../../kit/src/wait';
 import { namesOf, type WorkGroup } from './work';
 
 const LINGER_MS = 500;

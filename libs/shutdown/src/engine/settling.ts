@@ -1,6 +1,6 @@
-import type { Clock } from './clock.js';
+import type { Clock } from '../../../kit/src/clock.js';
 import { hasOwnStep, type Ledger } from './ledger.js';
-import { POLL_MS, sleep } from './wait.js';
+import { POLL_MS, sleep } from '../../../kit/src/wait.js';
 import { canComeBack } from './waiting-rules.js';
 import type { Hold, WorkGroup } from './work.js';
 

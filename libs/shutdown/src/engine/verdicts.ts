@@ -1,4 +1,4 @@
-import type { Clock } from './clock.js';
+import type { Clock } from '../../../kit/src/clock.js';
 import { outcomeOf } from './drain.js';
 import type { Results } from './results.js';
 import type { Settling } from './settling.js';

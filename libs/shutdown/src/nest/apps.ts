@@ -1,6 +1,6 @@
 import { Logger } from '@nestjs/common';
 import { NestApplicationContext } from '@nestjs/core';
-import { Patches, type AnyFunction } from '../support/patches.js';
+import { Patches, type AnyFunction } from '../../../kit/src/patches.js';
 
 /**
  * An HTTP app, microservice, application context or testing module, with the protected members

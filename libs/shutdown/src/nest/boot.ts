@@ -1,9 +1,9 @@
-import type { State } from '../contract/state.js';
-import { GOODBYE_MS } from '../engine/limits.js';
-import type { Wait } from '../engine/wait.js';
+import type { State } from '../../../kit/src/contract/state.js';
+import { GOODBYE_MS } from '../../../kit/src/limits.js';
+import type { Wait } from '../../../kit/src/wait.js';
 import type { NestApp } from './apps.js';
-import type { Patches } from '../support/patches.js';
-import { nextTurn } from '../support/clock.js';
+import type { Patches } from '../../../kit/src/patches.js';
+import { nextTurn } from '../../../kit/src/system-clock.js';
 
 /** Follows an app's init, from before its first `onModuleInit` to its last bootstrap hook. */
 export class Boot {

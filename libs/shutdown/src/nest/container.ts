@@ -1,7 +1,7 @@
 import { types } from 'node:util';
 import { LazyModuleLoader, type ModuleRef, type ModulesContainer } from '@nestjs/core';
-import type { Integration } from '../contract/built-in.js';
-import type { Patches } from '../support/patches.js';
+import type { Integration } from '../../../kit/src/contract/built-in.js';
+import type { Patches } from '../../../kit/src/patches.js';
 
 type Module = NonNullable<ReturnType<ModulesContainer['get']>>;
 type Wrapper = NonNullable<ReturnType<Module['providers']['get']>>;

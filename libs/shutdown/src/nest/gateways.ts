@@ -1,6 +1,6 @@
 import { MetadataScanner } from '@nestjs/core';
 import type { Observable } from 'rxjs';
-import type { AnyFunction, Patches } from '../support/patches.js';
+import type { AnyFunction, Patches } from '../../../kit/src/patches.js';
 import type { NestApp } from './apps.js';
 import { className, type Container, type Provider } from './container.js';
 

@@ -1,6 +1,6 @@
 import type { Server } from 'node:http';
-import { warnMissing } from '../support/log.js';
-import type { AnyFunction, Patches } from '../support/patches.js';
+import { warnMissing } from '../../../kit/src/log.js';
+import type { AnyFunction, Patches } from '../../../kit/src/patches.js';
 import type { NestApp } from './apps.js';
 
 /** The part of Nest's public `AbstractHttpAdapter` that is in use. */

@@ -2,11 +2,11 @@
 // Tested with @nestjs/microservices 10 to 12.
 import type { EventEmitter } from 'node:events';
 import type { Socket } from 'node:net';
-import type { AmqpManager, QueueOptions } from '../support/amqp.js';
-import { warnMissing } from '../support/log.js';
-import { hasMembers } from '../support/objects.js';
-import type { AnyFunction, Patches } from '../support/patches.js';
-import type { RedisClient } from '../support/redis-client.js';
+import type { AmqpManager, QueueOptions } from '../../../kit/src/amqp.js';
+import { warnMissing } from '../../../kit/src/log.js';
+import { hasMembers } from '../../../kit/src/objects.js';
+import type { AnyFunction, Patches } from '../../../kit/src/patches.js';
+import type { RedisClient } from '../../../kit/src/redis-client.js';
 import type { NestApp } from './apps.js';
 
 export interface NatsConnection {

@@ -1,4 +1,4 @@
-import { Phase } from '../engine/phase.js';
+import { Phase } from '../../../kit/src/contract/phase.js';
 import { checkKeys, readText, readTimeout, show } from './checks.js';
 
 export interface DrainOptions {

@@ -1,6 +1,6 @@
 import { types } from 'node:util';
-import type * as BuiltIn from '../contract/built-in.js';
-import type { Context, Integration } from '../contract/integration.js';
+import type * as BuiltIn from '../../../kit/src/contract/built-in.js';
+import type { Context, Integration } from '../../../kit/src/contract/integration.js';
 import { checkKeys, show } from './checks.js';
 
 /** What a member must be. One that accepts `undefined` is optional. */

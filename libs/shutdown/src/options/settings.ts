@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import type { Timing } from '../engine/budget.js';
-import { LINGER_MS } from '../engine/limits.js';
+import { LINGER_MS } from '../../../kit/src/limits.js';
 import type { ShutdownOptions } from './shutdown-options.js';
 import { checkKeys, readMs, readText, show } from './checks.js';
 import { resolveTiming } from './timing.js';

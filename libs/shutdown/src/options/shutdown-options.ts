@@ -1,6 +1,6 @@
-import type { Integration } from '../contract/integration.js';
-import type { PhaseName } from '../engine/phase.js';
-import type { ShutdownReport } from '../engine/report.js';
+import type { Integration } from '../../../kit/src/contract/integration.js';
+import type { PhaseName } from '../../../kit/src/contract/phase.js';
+import type { ShutdownReport } from '../../../kit/src/contract/report.js';
 
 /** Every time is in milliseconds. */
 export interface ShutdownOptions {

@@ -1,5 +1,5 @@
 import { sum, type Timing } from '../engine/budget.js';
-import { PHASE_NAMES, type PhaseName } from '../engine/phase.js';
+import { PHASE_NAMES, type PhaseName } from '../../../kit/src/contract/phase.js';
 import { checkKeys, readFiniteMs, readMs, readTimeout } from './checks.js';
 
 const WHERE = 'ShutdownModule';

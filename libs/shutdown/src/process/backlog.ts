@@ -1,7 +1,7 @@
 import type { Server, Socket } from 'node:net';
-import type { Clock } from '../engine/clock.js';
-import { GOODBYE_MS } from '../engine/limits.js';
-import { Patches, type AnyFunction } from '../support/patches.js';
+import type { Clock } from '../../../kit/src/clock.js';
+import { GOODBYE_MS } from '../../../kit/src/limits.js';
+import { Patches, type AnyFunction } from '../../../kit/src/patches.js';
 
 const SHORT_TURN_MS = 0.5;
 

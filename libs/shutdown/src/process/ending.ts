@@ -1,11 +1,11 @@
-import { FLUSH_MS } from '../engine/limits.js';
-import type { ShutdownReport } from '../engine/report.js';
-import { createWait } from '../engine/wait.js';
+import { FLUSH_MS } from '../../../kit/src/limits.js';
+import type { ShutdownReport } from '../../../kit/src/contract/report.js';
+import { createWait } from '../../../kit/src/wait.js';
 import { namesOf, type WorkGroup } from '../engine/work.js';
 import { acrossCopies } from '../support/across-copies.js';
-import { systemClock as clock } from '../support/clock.js';
+import { systemClock as clock } from '../../../kit/src/system-clock.js';
 import { WeakList } from '../support/garbage.js';
-import { log } from '../support/log.js';
+import { log } from '../../../kit/src/log.js';
 import { liveOn, stillOpen } from './event-loop.js';
 import { exitProcess, outlastThreadPool } from './exit.js';
 import { otherListeners } from './other-listeners.js';

@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
-import type { Clock } from '../engine/clock.js';
-import { describePending, type ShutdownReport } from '../engine/report.js';
-import { POLL_MS } from '../engine/wait.js';
+import type { Clock } from '../../../kit/src/clock.js';
+import { describePending, type ShutdownReport } from '../../../kit/src/contract/report.js';
+import { POLL_MS } from '../../../kit/src/wait.js';
 
 /** These end within the turn. */
 const FLEETING = ['Immediate', 'CloseReq', 'ShutdownWrap', 'SimpleShutdownWrap'];

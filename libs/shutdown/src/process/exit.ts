@@ -1,6 +1,6 @@
 // How the process ends. Stock Nest dies of its signal, which nothing can hold up. `process.exit()` can be.
-import { systemClock as clock } from '../support/clock.js';
-import { createWait } from '../engine/wait.js';
+import { systemClock as clock } from '../../../kit/src/system-clock.js';
+import { createWait } from '../../../kit/src/wait.js';
 
 /** Node's names for the requests that run in its thread pool, and that can hang: files and DNS. */
 const IN_THREAD_POOL = /^(FSReq|GetAddrInfo|GetNameInfo)/;

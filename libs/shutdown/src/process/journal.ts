@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { appendFileSync } from 'node:fs';
-import type { JournalEntry } from '../contract/journal.js';
-import type { Clock } from '../engine/clock.js';
-import { POLL_MS } from '../engine/wait.js';
+import type { JournalEntry } from '../../../kit/src/contract/journal.js';
+import type { Clock } from '../../../kit/src/clock.js';
+import { POLL_MS } from '../../../kit/src/wait.js';
 
 /**
  * Under the drill or the test kit's audit, every process of an app appends what it does to one

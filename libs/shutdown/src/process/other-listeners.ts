@@ -2,7 +2,7 @@ import type { EventEmitter } from 'node:events';
 import { types } from 'node:util';
 import type { WorkGroup } from '../engine/work.js';
 import { acrossCopies } from '../support/across-copies.js';
-import type { AnyFunction, Patches } from '../support/patches.js';
+import type { AnyFunction, Patches } from '../../../kit/src/patches.js';
 
 /** Node knows a listener that is wrapped, as by `once`, by this member. */
 type Listener = AnyFunction & { listener?: AnyFunction };

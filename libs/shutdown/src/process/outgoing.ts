@@ -3,13 +3,13 @@ import type { EventEmitter } from 'node:events';
 import type { ClientRequest, IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import { basename } from 'node:path';
-import type { Clock } from '../engine/clock.js';
-import { GOODBYE_MS } from '../engine/limits.js';
+import type { Clock } from '../../../kit/src/clock.js';
+import { GOODBYE_MS } from '../../../kit/src/limits.js';
 import type { WorkKind } from '../engine/waiting-rules.js';
 import type { Hold, Unit, WorkGroup } from '../engine/work.js';
 import { onChannel } from '../support/channels.js';
-import { atSymbol } from '../support/objects.js';
-import type { Patches } from '../support/patches.js';
+import { atSymbol } from '../../../kit/src/objects.js';
+import type { Patches } from '../../../kit/src/patches.js';
 
 /** The Sentry integration waits for these itself. */
 const SENTRY_PATH = /\/api\/\d+\/envelope\//;

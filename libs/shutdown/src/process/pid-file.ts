@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import * as fs from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { basename, dirname, join } from 'node:path';
-import { log } from '../support/log.js';
+import { log } from '../../../kit/src/log.js';
 import { prepareFile } from './prepare-file.js';
 
 /** O_EXLOCK on macOS and the BSDs, which Node does not name. */

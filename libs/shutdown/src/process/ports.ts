@@ -1,8 +1,8 @@
 import cluster from 'node:cluster';
 import { Server } from 'node:net';
-import type { Clock } from '../engine/clock.js';
+import type { Clock } from '../../../kit/src/clock.js';
 import { onChannel } from '../support/channels.js';
-import type { Patches } from '../support/patches.js';
+import type { Patches } from '../../../kit/src/patches.js';
 import { closeAfterBacklog } from './backlog.js';
 
 interface Listening {

@@ -1,8 +1,8 @@
-import { describeError, type ShutdownReport } from '../engine/report.js';
+import { describeError, type ShutdownReport } from '../../../kit/src/contract/report.js';
 import type { WorkGroup } from '../engine/work.js';
 import type { Settings } from '../options/settings.js';
-import { log } from '../support/log.js';
-import type { Patches } from '../support/patches.js';
+import { log } from '../../../kit/src/log.js';
+import type { Patches } from '../../../kit/src/patches.js';
 import { ending, type Member, type Run } from './ending.js';
 import { exitingListener } from './hazards.js';
 import { takePidFile } from './pid-file.js';

@@ -1,5 +1,5 @@
 import { statSync, writeFileSync } from 'node:fs';
-import type { ShutdownReport } from '../engine/report.js';
+import type { ShutdownReport } from '../../../kit/src/contract/report.js';
 
 const error = { name: 'Error', message: 'The process is still running, or was killed' };
 const NO_REPORT_YET: ShutdownReport = {

@@ -1,10 +1,10 @@
 import cluster from 'node:cluster';
 import { constants } from 'node:os';
-import { GOODBYE_MS } from '../engine/limits.js';
+import { GOODBYE_MS } from '../../../kit/src/limits.js';
 import type { WorkGroup } from '../engine/work.js';
-import { log } from '../support/log.js';
-import { Patches } from '../support/patches.js';
-import { nextTurn, systemClock as clock } from '../support/clock.js';
+import { log } from '../../../kit/src/log.js';
+import { Patches } from '../../../kit/src/patches.js';
+import { nextTurn, systemClock as clock } from '../../../kit/src/system-clock.js';
 import { ending } from './ending.js';
 import { exitProcess } from './exit.js';
 import { browserListener, exitingListener } from './hazards.js';

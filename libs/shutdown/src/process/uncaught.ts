@@ -1,4 +1,4 @@
-import type { Patches } from '../support/patches.js';
+import type { Patches } from '../../../kit/src/patches.js';
 
 /**
  * Calls back for uncaught exceptions and unhandled rejections, in place of Node's crash. This

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { types } from 'node:util';
-import { log } from '../support/log.js';
+import { log } from '../../../kit/src/log.js';
 import type { ListCheckpoint } from './checkpoint.js';
 import type { Resumption } from './resumption.js';
 

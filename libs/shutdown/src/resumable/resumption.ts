@@ -1,5 +1,5 @@
-import type { ResumableJob, StopReason } from '../contract/job-store.js';
-import { log } from '../support/log.js';
+import type { ResumableJob, StopReason } from '../../../kit/src/contract/job-store.js';
+import { log } from '../../../kit/src/log.js';
 import { parseCheckpoint, type Checkpoint } from './checkpoint.js';
 
 /** One run of a resumable job: its checkpoint, and the two ways in which it stops early. */

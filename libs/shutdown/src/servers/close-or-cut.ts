@@ -1,6 +1,6 @@
 import type { EventEmitter } from 'node:events';
-import { GOODBYE_MS } from '../engine/limits.js';
-import type { Wait } from '../engine/wait.js';
+import { GOODBYE_MS } from '../../../kit/src/limits.js';
+import type { Wait } from '../../../kit/src/wait.js';
 
 /** Gives a connection a moment to close, and then cuts it. Its work is over, so that loses nothing. */
 export async function closeOrCut(

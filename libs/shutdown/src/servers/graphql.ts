@@ -1,8 +1,8 @@
 // All that this package knows of @nestjs/graphql and its drivers beyond their documented API.
 // Tested with 13.4, on Apollo Server 5.5 and Mercurius 16.10.
-import type { Context } from '../contract/built-in.js';
-import { warnMissing } from '../support/log.js';
-import { impersonate, type AnyFunction } from '../support/patches.js';
+import type { Context } from '../../../kit/src/contract/built-in.js';
+import { warnMissing } from '../../../kit/src/log.js';
+import { impersonate, type AnyFunction } from '../../../kit/src/patches.js';
 import { followForLibrary } from '../tracking/follow.js';
 import type { SocketServer } from './gateways/socket-server.js';
 import { wsServer, type WebSocketServer } from './gateways/ws.js';

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
-import type { State } from '../contract/state.js';
-import { describeError } from '../engine/report.js';
-import { Patches } from '../support/patches.js';
+import type { State } from '../../../kit/src/contract/state.js';
+import { describeError } from '../../../kit/src/contract/report.js';
+import { Patches } from '../../../kit/src/patches.js';
 import type { Core, Server } from './server.js';
 
 function stageOf({ boot, shutdown }: State): string {

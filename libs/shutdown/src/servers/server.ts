@@ -1,17 +1,17 @@
-import type { Context } from '../contract/built-in.js';
-import type { ServerSlot } from '../contract/slots.js';
-import type { State } from '../contract/state.js';
-import type { Clock } from '../engine/clock.js';
+import type { Context } from '../../../kit/src/contract/built-in.js';
+import type { ServerSlot } from './slots.js';
+import type { State } from '../../../kit/src/contract/state.js';
+import type { Clock } from '../../../kit/src/clock.js';
 import type { Task, Time } from '../engine/drain.js';
-import type { ShutdownReport } from '../engine/report.js';
-import type { Wait } from '../engine/wait.js';
+import type { ShutdownReport } from '../../../kit/src/contract/report.js';
+import type { Wait } from '../../../kit/src/wait.js';
 import type { WorkKind } from '../engine/waiting-rules.js';
 import type { WorkGroup } from '../engine/work.js';
 import type { NestApp } from '../nest/apps.js';
 import type { Container, Provider } from '../nest/container.js';
 import type { Settings } from '../options/settings.js';
 import type { Ports } from '../process/ports.js';
-import type { Patches } from '../support/patches.js';
+import type { Patches } from '../../../kit/src/patches.js';
 
 /**
  * An integration through which the outside reaches the app. It needs the app itself before init,

@@ -1,9 +1,9 @@
-import type { AuditResult } from '../contract/journal.js';
-import type { Clock } from '../engine/clock.js';
+import type { AuditResult } from '../../../kit/src/contract/journal.js';
+import type { Clock } from '../../../kit/src/clock.js';
 import { Ledger } from '../engine/ledger.js';
 import { namesOf, type Hold, type WorkGroup } from '../engine/work.js';
 import type { Provider } from '../nest/container.js';
-import type { Patches } from '../support/patches.js';
+import type { Patches } from '../../../kit/src/patches.js';
 import { countCalls } from './calls.js';
 import { asyncMethodsOf } from './methods.js';
 import { classNameOf, isWatchable } from './provider-calls.js';

@@ -1,7 +1,7 @@
 // Holds a call's work until its result settles, in a way that the caller cannot tell.
 import { inspect, types } from 'node:util';
 import type { Hold, Unit, WorkGroup } from '../engine/work.js';
-import { isThenable } from '../support/objects.js';
+import { isThenable } from '../../../kit/src/objects.js';
 
 /** The methods that make a query builder run. */
 const STARTERS = ['then', 'catch', 'finally', 'exec'];

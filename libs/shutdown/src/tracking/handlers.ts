@@ -1,7 +1,7 @@
-import type { Handlers } from '../contract/built-in.js';
+import type { Handlers } from '../../../kit/src/contract/built-in.js';
 import type { WorkGroup } from '../engine/work.js';
-import { methodsOf } from '../support/objects.js';
-import type { Patches } from '../support/patches.js';
+import { methodsOf } from '../../../kit/src/objects.js';
+import type { Patches } from '../../../kit/src/patches.js';
 import { countCalls } from './calls.js';
 import { watchMethod } from './watch-method.js';
 

@@ -2,7 +2,7 @@ import { types } from 'node:util';
 import { LIFECYCLE_HOOKS } from '../nest/lifecycle.js';
 import { isHandler } from '../nest/handlers.js';
 import { marksOf } from '../options/drain-marks.js';
-import { prototypesOf } from '../support/objects.js';
+import { prototypesOf } from '../../../kit/src/objects.js';
 
 const LEFT_OUT = new Set(['constructor', ...LIFECYCLE_HOOKS]);
 

@@ -1,8 +1,8 @@
 // A method is wrapped once, where it is defined, so that it has one identity: `instance.method` and
 // `Class.prototype.method` agree, whenever metadata, a spy or a tracer is added. The wrapper finds its
 // observers by `this`. Calls on any other instance of the class pass through.
-import { prototypesOf } from '../support/objects.js';
-import { copyMetadata, Patches, type AnyFunction } from '../support/patches.js';
+import { prototypesOf } from '../../../kit/src/objects.js';
+import { copyMetadata, Patches, type AnyFunction } from '../../../kit/src/patches.js';
 import { wrapMethod, type Observer } from './wrapper.js';
 
 /** The objects whose calls are observed: one instance, or with `requestScoped` every instance of the class. */

@@ -1,5 +1,5 @@
 import { types } from 'node:util';
-import { copyMetadata, type AnyFunction } from '../support/patches.js';
+import { copyMetadata, type AnyFunction } from '../../../kit/src/patches.js';
 
 /**
  * Is given the result of each call, and returns what the caller gets. `isFresh` says that the result

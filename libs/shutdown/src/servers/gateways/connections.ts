@@ -1,6 +1,6 @@
 import type { EventEmitter } from 'node:events';
 import { WorkGroup } from '../../engine/work.js';
-import { nextTurn } from '../../support/clock.js';
+import { nextTurn } from '../../../../kit/src/system-clock.js';
 import { connectionOf } from './socket-io.js';
 
 /** What one client has asked for and not yet got. */

@@ -1,4 +1,4 @@
-import { GOODBYE_MS } from '../../engine/limits.js';
+import { GOODBYE_MS } from '../../../../kit/src/limits.js';
 import { namesOf, type Unit, type WorkGroup } from '../../engine/work.js';
 import {
   gatewaysOf,
@@ -6,9 +6,9 @@ import {
   wrapGatewayMethods,
   type SocketAdapter,
 } from '../../nest/gateways.js';
-import { log } from '../../support/log.js';
-import { isThenable } from '../../support/objects.js';
-import { Patches, type AnyFunction } from '../../support/patches.js';
+import { log } from '../../../../kit/src/log.js';
+import { isThenable } from '../../../../kit/src/objects.js';
+import { Patches, type AnyFunction } from '../../../../kit/src/patches.js';
 import { follow } from '../../tracking/follow.js';
 import { wrapMethod } from '../../tracking/wrapper.js';
 import { whileSubscribed } from '../observables.js';

@@ -1,12 +1,16 @@
 // The adapters through which Socket.io reaches other instances.
 // Tested with @socket.io/redis-adapter 8.3 and @socket.io/redis-streams-adapter 0.3.
-import type { Context } from '../../contract/built-in.js';
-import { nextTurn } from '../../support/clock.js';
-import { warnMissing } from '../../support/log.js';
-import { isThenable } from '../../support/objects.js';
-import type { AnyFunction } from '../../support/patches.js';
+import type { Context } from '../../../../kit/src/contract/built-in.js';
+import { nextTurn } from '../../../../kit/src/system-clock.js';
+import { warnMissing } from '../../../../kit/src/log.js';
+import { isThenable } from '../../../../kit/src/objects.js';
+import type { AnyFunction } from '../../../../kit/src/patches.js';
 import { readPrivateField } from '../../support/private-fields.js';
-import { closingRedis, unrefIdleRedis, type RedisClient } from '../../support/redis-client.js';
+import {
+  closingRedis,
+  unrefIdleRedis,
+  type RedisClient,
+} from '../../../../kit/src/redis-client.js';
 import type { IoServer } from './socket-io.js';
 
 interface Adapter {

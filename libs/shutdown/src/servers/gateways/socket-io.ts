@@ -2,7 +2,7 @@
 import type { EventEmitter } from 'node:events';
 import type { IncomingMessage, Server } from 'node:http';
 import type * as Io from 'socket.io';
-import type { AnyFunction } from '../../support/patches.js';
+import type { AnyFunction } from '../../../../kit/src/patches.js';
 import { closeOrCut } from '../close-or-cut.js';
 import type { Core } from '../server.js';
 import type { SocketServer } from './socket-server.js';

@@ -1,8 +1,8 @@
 import type { ServerResponse } from 'node:http';
-import type { ShutdownReport } from '../../engine/report.js';
+import type { ShutdownReport } from '../../../../kit/src/contract/report.js';
 import type { HttpAdapter } from '../../nest/http-app.js';
 import type { Core } from '../server.js';
-import { log } from '../../support/log.js';
+import { log } from '../../../../kit/src/log.js';
 import { refuseWithCors } from './cors.js';
 import type { EventStreams } from './event-streams.js';
 import type { Request, Requests } from './requests.js';

@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { HttpAdapter } from '../../nest/http-app.js';
-import type { Patches } from '../../support/patches.js';
-import { prototypesOf } from '../../support/objects.js';
+import type { Patches } from '../../../../kit/src/patches.js';
+import { prototypesOf } from '../../../../kit/src/objects.js';
 
 interface Fastify {
   removeAllContentTypeParsers(): void;

@@ -1,7 +1,7 @@
 import type { ServerResponse } from 'node:http';
-import { GOODBYE_MS } from '../../engine/limits.js';
-import { log } from '../../support/log.js';
-import type { AnyFunction } from '../../support/patches.js';
+import { GOODBYE_MS } from '../../../../kit/src/limits.js';
+import { log } from '../../../../kit/src/log.js';
+import type { AnyFunction } from '../../../../kit/src/patches.js';
 import type { Core } from '../server.js';
 import type { Exchange } from './exchange.js';
 

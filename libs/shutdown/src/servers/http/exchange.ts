@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { WorkKind } from '../../engine/waiting-rules.js';
 import type { Hold, Unit, WorkGroup } from '../../engine/work.js';
-import type { AnyFunction } from '../../support/patches.js';
+import type { AnyFunction } from '../../../../kit/src/patches.js';
 
 /**
  * One request. It is in flight until its response is flushed and its handlers have returned. Once

@@ -2,9 +2,9 @@
 // Tested with 4.18 to 5.
 import type { Server } from 'node:http';
 import type { Http2ServerRequest } from 'node:http2';
-import { warnMissing } from '../../support/log.js';
-import { atSymbol, isThenable } from '../../support/objects.js';
-import type { AnyFunction, Patches } from '../../support/patches.js';
+import { warnMissing } from '../../../../kit/src/log.js';
+import { atSymbol, isThenable } from '../../../../kit/src/objects.js';
+import type { AnyFunction, Patches } from '../../../../kit/src/patches.js';
 
 /** The hooks whose first argument is the request. */
 const REQUEST_HOOK =

@@ -1,7 +1,7 @@
 import { types } from 'node:util';
 import { isSseHandler, type HttpApp } from '../../nest/http-app.js';
-import { isThenable } from '../../support/objects.js';
-import { impersonate, type AnyFunction, type Patches } from '../../support/patches.js';
+import { isThenable } from '../../../../kit/src/objects.js';
+import { impersonate, type AnyFunction, type Patches } from '../../../../kit/src/patches.js';
 import { follow } from '../../tracking/follow.js';
 import { isTracked } from '../../tracking/marks.js';
 import { wrapMethod } from '../../tracking/wrapper.js';

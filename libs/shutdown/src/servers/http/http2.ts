@@ -1,5 +1,5 @@
 import type { Http2Session, ServerHttp2Session } from 'node:http2';
-import { FLUSH_MS, GOODBYE_MS } from '../../engine/limits.js';
+import { FLUSH_MS, GOODBYE_MS } from '../../../../kit/src/limits.js';
 import type { Core } from '../server.js';
 
 /** A client sends nothing back for less than this, the smallest window of flow control. */

@@ -1,12 +1,12 @@
 // Tested with Express 4 and 5, and Fastify 4.18 to 5.
 import type { Server as HttpServer } from 'node:http';
 import { giveUpAfter } from '../../engine/budget.js';
-import { FLUSH_MS, GOODBYE_MS } from '../../engine/limits.js';
-import type { ShutdownReport } from '../../engine/report.js';
-import { sleep } from '../../engine/wait.js';
+import { FLUSH_MS, GOODBYE_MS } from '../../../../kit/src/limits.js';
+import type { ShutdownReport } from '../../../../kit/src/contract/report.js';
+import { sleep } from '../../../../kit/src/wait.js';
 import type { WorkGroup } from '../../engine/work.js';
 import { asHttpApp, type HttpApp } from '../../nest/http-app.js';
-import { log } from '../../support/log.js';
+import { log } from '../../../../kit/src/log.js';
 import type { Core, Server } from '../server.js';
 import { Admission } from './admission.js';
 import { EventStreams } from './event-streams.js';

@@ -2,7 +2,7 @@ import type { Server } from 'node:http';
 import type { HttpAdapter } from '../../nest/http-app.js';
 import { onListen } from '../../process/ports.js';
 import { WeakList } from '../../support/garbage.js';
-import type { AnyFunction, Patches } from '../../support/patches.js';
+import type { AnyFunction, Patches } from '../../../../kit/src/patches.js';
 
 /**
  * For an app that calls `init()` and makes its own servers. Calls `adopt` for each that is given

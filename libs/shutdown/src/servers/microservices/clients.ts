@@ -1,10 +1,10 @@
 import type { Observable } from 'rxjs';
-import type { Context } from '../../contract/built-in.js';
-import { FLUSH_MS } from '../../engine/limits.js';
+import type { Context } from '../../../../kit/src/contract/built-in.js';
+import { FLUSH_MS } from '../../../../kit/src/limits.js';
 import { namesOf, WorkGroup } from '../../engine/work.js';
 import { CLIENT_MEMBERS, type Client } from '../../nest/transports.js';
-import { BROKER_ANSWER } from '../../support/amqp.js';
-import type { AnyFunction } from '../../support/patches.js';
+import { BROKER_ANSWER } from '../../../../kit/src/amqp.js';
+import type { AnyFunction } from '../../../../kit/src/patches.js';
 import type { Core } from '../server.js';
 import { connectionOf, type Connection } from './connection.js';
 

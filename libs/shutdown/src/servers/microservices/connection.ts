@@ -1,8 +1,8 @@
 import { finished } from 'node:stream/promises';
 import type { Connections, ManagedChannel, MqttClient } from '../../nest/transports.js';
-import { cutAmqp, type AmqpManager } from '../../support/amqp.js';
-import type { Patches } from '../../support/patches.js';
-import { cutRedis, quitRedis, type RedisClient } from '../../support/redis-client.js';
+import { cutAmqp, type AmqpManager } from '../../../../kit/src/amqp.js';
+import type { Patches } from '../../../../kit/src/patches.js';
+import { cutRedis, quitRedis, type RedisClient } from '../../../../kit/src/redis-client.js';
 
 /** The connection of a transport or a client, from just before Nest closes it. */
 export interface Connection {

@@ -1,12 +1,12 @@
 import { NEVER } from 'rxjs';
 import type { Time } from '../../engine/drain.js';
-import { FLUSH_MS, GOODBYE_MS } from '../../engine/limits.js';
-import { describeError } from '../../engine/report.js';
+import { FLUSH_MS, GOODBYE_MS } from '../../../../kit/src/limits.js';
+import { describeError } from '../../../../kit/src/contract/report.js';
 import { WorkGroup, type Unit } from '../../engine/work.js';
 import { skipNestsOwnDrain, type Transport } from '../../nest/transports.js';
-import { BROKER_ANSWER } from '../../support/amqp.js';
-import { log } from '../../support/log.js';
-import type { AnyFunction } from '../../support/patches.js';
+import { BROKER_ANSWER } from '../../../../kit/src/amqp.js';
+import { log } from '../../../../kit/src/log.js';
+import type { AnyFunction } from '../../../../kit/src/patches.js';
 import { followForLibrary } from '../../tracking/follow.js';
 import { whileSubscribed } from '../observables.js';
 import type { Core } from '../server.js';

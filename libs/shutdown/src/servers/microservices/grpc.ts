@@ -1,10 +1,10 @@
 // Tested with @grpc/grpc-js 1.14.
 import type { EventEmitter } from 'node:events';
-import { FLUSH_MS, GOODBYE_MS } from '../../engine/limits.js';
+import { FLUSH_MS, GOODBYE_MS } from '../../../../kit/src/limits.js';
 import type { Hold, Unit } from '../../engine/work.js';
 import type { GrpcTransport } from '../../nest/transports.js';
-import { log } from '../../support/log.js';
-import type { AnyFunction } from '../../support/patches.js';
+import { log } from '../../../../kit/src/log.js';
+import type { AnyFunction } from '../../../../kit/src/patches.js';
 import { whileSubscribed } from '../observables.js';
 import type { MakePolicy } from './transport.js';
 

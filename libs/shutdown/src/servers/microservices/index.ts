@@ -1,6 +1,6 @@
 import { asHttpApp } from '../../nest/http-app.js';
 import { kindOf, transportOf, type TransportKind } from '../../nest/transports.js';
-import { log } from '../../support/log.js';
+import { log } from '../../../../kit/src/log.js';
 import type { Server } from '../server.js';
 import { drainClients } from './clients.js';
 import { DrainedTransport } from './drained-transport.js';

@@ -1,5 +1,5 @@
 // Tested with kafkajs 2.2.
-import { FLUSH_MS } from '../../engine/limits.js';
+import { FLUSH_MS } from '../../../../kit/src/limits.js';
 import type { KafkaCommit, KafkaMessage, KafkaTransport } from '../../nest/transports.js';
 import type { MakePolicy } from './transport.js';
 

@@ -1,8 +1,8 @@
 // Brokers that drop a message which nobody takes. These transports are served through the delay.
 // Tested with ioredis 5.11, nats 2.29, @nats-io/transport-node 3 and mqtt 5.17.
-import { GOODBYE_MS } from '../../engine/limits.js';
+import { GOODBYE_MS } from '../../../../kit/src/limits.js';
 import type { MqttClient, NatsConnection, SubscribingTransport } from '../../nest/transports.js';
-import { Patches, type AnyFunction } from '../../support/patches.js';
+import { Patches, type AnyFunction } from '../../../../kit/src/patches.js';
 import type { MakePolicy } from './transport.js';
 
 interface Subscription {

@@ -1,6 +1,6 @@
 // Tested with amqplib 0.10 and 2.4, and amqp-connection-manager 4.1 and 5.0.
 import type { AmqpChannel, ManagedChannel, RabbitTransport } from '../../nest/transports.js';
-import { isTemporary } from '../../support/amqp.js';
+import { isTemporary } from '../../../../kit/src/amqp.js';
 import type { MakePolicy } from './transport.js';
 
 /** What is not acknowledged when the channel closes goes back to its queue. */

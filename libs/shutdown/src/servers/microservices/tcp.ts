@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import { NEVER } from 'rxjs';
 import { WorkGroup } from '../../engine/work.js';
-import { isThenable } from '../../support/objects.js';
+import { isThenable } from '../../../../kit/src/objects.js';
 import { closeOrCut } from '../close-or-cut.js';
 import { whileSubscribed } from '../observables.js';
 import type { MakePolicy } from './transport.js';

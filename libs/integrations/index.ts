@@ -1,0 +1,70 @@
+// The one list of the built-in integrations. Each has a folder beside this file.
+import type { Integration } from '../kit/src/contract/built-in.js';
+import { agents } from './agents/index.js';
+import { bull } from './bull/index.js';
+import { bullmq } from './bullmq/index.js';
+import { cqrs } from './cqrs/index.js';
+import { drizzle } from './drizzle/index.js';
+import { eventEmitter } from './event-emitter/index.js';
+import { golevelup } from './golevelup/index.js';
+import { graphileWorker } from './graphile-worker/index.js';
+import { ioredis } from './ioredis/index.js';
+import { keyv } from './keyv/index.js';
+import { knex } from './knex/index.js';
+import { kysely } from './kysely/index.js';
+import { mikroOrm } from './mikro-orm/index.js';
+import { mongoose } from './mongoose/index.js';
+import { mysql2 } from './mysql2/index.js';
+import { nodeRedis } from './node-redis/index.js';
+import { openTelemetry } from './opentelemetry/index.js';
+import { pgClient, pgPool } from './pg/index.js';
+import { pino } from './pino/index.js';
+import { postgres } from './postgres/index.js';
+import { prisma } from './prisma/index.js';
+import { schedule } from './schedule/index.js';
+import { sentry } from './sentry/index.js';
+import { sequelize } from './sequelize/index.js';
+import { sqs } from './sqs/index.js';
+import { temporal } from './temporal/index.js';
+import { terminus } from './terminus/index.js';
+import { throttler } from './throttler/index.js';
+import { typeorm } from './typeorm/index.js';
+import { winston } from './winston/index.js';
+
+/** A library that has another's object inside it comes before that one, so that the two are closed once. */
+export const INTEGRATIONS: readonly Integration[] = [
+  // Sources of work.
+  bullmq,
+  bull,
+  golevelup,
+  sqs,
+  temporal,
+  graphileWorker,
+  eventEmitter,
+  cqrs,
+  schedule,
+  terminus,
+  // Stores.
+  throttler,
+  typeorm,
+  prisma,
+  mikroOrm,
+  sequelize,
+  knex,
+  kysely,
+  drizzle,
+  mysql2,
+  mongoose,
+  pgPool,
+  pgClient,
+  postgres,
+  ioredis,
+  nodeRedis,
+  keyv,
+  // Loggers and telemetry.
+  winston,
+  pino,
+  openTelemetry,
+  sentry,
+  agents,
+];
