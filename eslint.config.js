@@ -29,7 +29,7 @@ function importsOf(folder, allowed, extra = () => []) {
     const patterns = [outside, ...(folder === 'nest' ? [] : [nestInternals]), ...extra(depth)];
     return {
       files: [`libs/shutdown/src/${folder}/${'*/'.repeat(depth - 1)}*.ts`],
-      ignores: ['**/*.spec.ts'],
+      ignores: ['**/*.{spec,fixture,driver}.ts'],
       rules: { 'no-restricted-imports': ['error', { patterns }] },
     };
   });
@@ -49,7 +49,7 @@ export default defineConfig(
   { files: ['**/*.ts'], extends: [ts.configs.recommended] },
   {
     files: ['{libs,apps}/**/*.ts'],
-    ignores: ['**/*.spec.ts'],
+    ignores: ['**/*.{spec,fixture,driver}.ts'],
     extends: [ts.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     rules: { '@typescript-eslint/explicit-module-boundary-types': 'error' },

@@ -1,17 +1,7 @@
-// `npm run test:ecosystem` runs its own specs, and the rows that are meant for it in the shared ones.
-const SUITES = {
-  core: '(?<!test/(ecosystem|brokers)/.*)',
-  ecosystem: 'test/(ecosystem/.*|restarts|twin/twin)',
-  brokers: 'test/brokers/.*',
-};
+import { FOLDERS, runsInNpmTest } from './scripts/needs.js';
 
-export default {
-  roots: ['libs', 'test'],
-  testRegex: `${SUITES[process.env.DRAIN_SUITE ?? 'core']}\\.spec\\.ts$`,
-  globalSetup: './test/support/build-fixtures.js',
-  testTimeout: 60_000,
-  // Most specs wait for the processes that they start.
-  maxWorkers: 5,
+const shared = {
+  testRegex: '\\.spec\\.ts$',
   transform: {
     '\\.[jt]s$': [
       '@swc/jest',
@@ -32,4 +22,30 @@ export default {
     '^nestjs-drain/testing$': '<rootDir>/libs/testing/src',
     '^(\\.{1,2}/.*)\\.js$': '$1',
   },
+};
+
+// These need packages that only `npm run test:integration` installs.
+const needInstall = FOLDERS.filter((folder) => !runsInNpmTest(folder)).map(
+  ({ path }) => `<rootDir>/${path}/`,
+);
+
+export default {
+  testTimeout: 60_000,
+  // Most specs wait for the processes that they start.
+  maxWorkers: 5,
+  projects: [
+    // These need no build and no server.
+    {
+      ...shared,
+      displayName: 'unit',
+      roots: ['libs/kit', 'libs/shutdown', 'libs/cli', 'libs/testing'],
+    },
+    {
+      ...shared,
+      displayName: 'processes',
+      roots: ['libs/integrations', 'test'],
+      globalSetup: './test/support/build-fixtures.js',
+      testPathIgnorePatterns: process.env.DRAIN_INSTALL ? [] : needInstall,
+    },
+  ],
 };

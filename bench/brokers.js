@@ -4,11 +4,11 @@ import { writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { installBrokerProject } from '../scripts/broker-project.js';
 import { freePort } from '../scripts/free-port.js';
 import { withPackage } from '../scripts/installs.js';
+import { installProject } from '../scripts/integration-project.js';
+import { folderNamed } from '../scripts/needs.js';
 import { Services } from '../scripts/services.js';
-import { buildFixtures } from '../test/support/build-fixtures.js';
 import { benchApp, result } from './support.js';
 import { compare, ratio } from './throughput.js';
 
@@ -151,10 +151,15 @@ async function restartInTurn({ main }, broker, drain) {
 
 /** @param {(project: Project) => Promise<void>} use */
 function inProject(use) {
-  return withPackage(async (installs, tarball) => {
-    const { project: folder, type } = installBrokerProject(installs, tarball, '12');
-    buildFixtures(join(folder, 'fixtures'), type);
-    const main = join(folder, 'fixtures/brokers/bench.js');
+  return withPackage(async (parent, tarball) => {
+    const folders = [folderNamed('brokers')];
+    const { project: folder } = await installProject({
+      parent,
+      tarball,
+      install: 'newest',
+      folders,
+    });
+    const main = join(folder, 'fixtures/broker-bench.js');
     const services = new Services();
     await use({ folder, main, load: createRequire(main), services }).finally(() => services.stop());
   });

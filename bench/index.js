@@ -63,7 +63,8 @@ const BENCHMARKS = {
   'rolling-nginx': () => rolling('express', BEHIND_NGINX),
   ...{ brokers, chaos, throughput, messages, calls, boot, growth },
   twin: () => twin('1-300', 'jest'),
-  'twin-ecosystem': () => twin('1-100', process.execPath, 'scripts/ecosystem.js', 'libraries'),
+  'twin-ecosystem': () =>
+    twin('1-100', process.execPath, 'scripts/integration.js', 'ecosystem', '--'),
   instructions,
   'provider-route': providerRoute,
   ...{ sockets, memory, abandoned, resumable, reactions, drill },

@@ -14,7 +14,9 @@ function prepare() {
     run('npm', ['ci', '--include=dev', '--ignore-scripts', '--loglevel=error']);
   }
   const sources = ['libs', 'apps'].flatMap((folder) =>
-    readdirSync(join(ROOT, folder), { recursive: true }).map((path) => join(folder, path)),
+    readdirSync(join(ROOT, folder), { recursive: true })
+      .filter((path) => /(?<!\.(spec|fixture|driver))\.ts$/.test(path))
+      .map((path) => join(folder, path)),
   );
   if (
     changedAt('dist/apps/api/main.js') <

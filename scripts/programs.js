@@ -17,7 +17,7 @@ const PACKAGES = {
   haproxy: { apt: 'haproxy', conda: 'haproxy' },
 };
 const DEBIAN_POSTGRESQL = '/usr/lib/postgresql';
-export const PROGRAMS_FOLDER = join(ROOT, 'build/programs');
+const PROGRAMS_FOLDER = join(ROOT, 'build/programs');
 export const isRoot = process.getuid?.() === 0;
 
 export function findProgram(name) {
@@ -34,7 +34,7 @@ export function findProgram(name) {
     .find((path) => existsSync(path));
 }
 
-export function installFromConda(prefix, name) {
+function installFromConda(prefix, name) {
   run('micromamba', ['create', '-y', '-q', '-p', prefix, '-c', 'conda-forge', name]);
 }
 
@@ -68,4 +68,16 @@ export function ensureProgram(name) {
     throw new Error(`${name} is missing. Install it with:\n  ${line}`);
   }
   return findProgram(name);
+}
+
+/**
+ * The path of this major version of Node, which is installed first if need be.
+ *
+ * @param {string} major
+ */
+export function nodeOf(major) {
+  if (process.versions.node.startsWith(`${major}.`)) return process.execPath;
+  const prefix = join(PROGRAMS_FOLDER, `node-${major}`);
+  if (!existsSync(join(prefix, 'bin/node'))) installFromConda(prefix, `nodejs=${major}`);
+  return join(prefix, 'bin/node');
 }

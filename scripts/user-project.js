@@ -63,13 +63,3 @@ export function createProject(
   inProject('node_modules/.bin/tsc', []);
   return inProject;
 }
-
-/** Makes a project with this package.json outside the checkout, and installs `tarball` into it. */
-export function installProject(folder, tarball, manifest) {
-  mkdirSync(folder, { recursive: true });
-  writeFileSync(join(folder, 'package.json'), JSON.stringify(manifest));
-  run('npm', ['install', '--ignore-scripts', '--no-audit', '--loglevel=error', tarball], {
-    cwd: folder,
-    env: USER_ENV,
-  });
-}

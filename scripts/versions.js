@@ -6,36 +6,43 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { buildFixtures } from '../test/support/build-fixtures.js';
 import { withPackage } from './installs.js';
-import { installFromConda, PROGRAMS_FOLDER } from './programs.js';
+import { FOLDERS, packagesFor, runsInNpmTest } from './needs.js';
+import { nodeOf } from './programs.js';
 import { ROOT, run } from './run.js';
 import { createProject, ours } from './user-project.js';
 
 const INSTALLS = JSON.parse(readFileSync(join(ROOT, 'test/installs.json'), 'utf8'));
 const NODES = ['20', '22', '24'];
-const WITH_JOBS = 'bullmq.spec resumable.spec';
-const OLDEST = `${WITH_JOBS} awaited-jobs.spec upgraded.spec conformance/ hooks.spec streams.spec http.spec sockets.spec`;
-const NEWEST = `${WITH_JOBS} exit.spec awaited-jobs.spec conformance/ hooks.spec handshakes.spec microservices.spec schedule.spec typeorm.spec`;
-/** What an install runs on its own Node. `npm test` has run all specs on the newest Nest 12. */
-const specsOf = (nest) => (nest.includes('.') ? OLDEST : nest === '12' ? WITH_JOBS : NEWEST);
-/** These show nothing that depends on a version, and `npm test` runs them. */
-const LEFT_OUT =
-  'disabled, the same check fails|costs only short caps|behind a slow server|the last log lines|the exit code';
-/** The newest of a major also runs these on the other two Nodes. */
-const SHORT_SPECS = `${WITH_JOBS} conformance/sources hooks.spec http.spec`;
-const SHORT =
-  'runs drains, hooks|finishes a running request|every kind of worker.*false|goes back to its place|express, as a source finishes';
+const CORE_FOLDERS = FOLDERS.filter(runsInNpmTest);
+const inTest = (names) => names.split(' ').map((name) => `test/${name}`);
+const JOBS = ['libs/integrations/bullmq/'];
+const LIBRARIES = CORE_FOLDERS.map(({ path }) => `${path}/`);
+const OLDEST = [
+  ...LIBRARIES,
+  ...inTest('conformance/ hooks.spec http.spec sockets.spec streams.spec upgraded.spec'),
+];
+const NEWEST = [
+  ...LIBRARIES,
+  ...inTest('conformance/ hooks.spec handshakes.spec microservices.spec'),
+];
+/** These rest on Node's internals, so they run on the newest Node too. */
+const ON_NEWEST_NODE = inTest(
+  'exit.spec http.spec own-shutdown.spec ports.spec unawaited.spec upgraded.spec',
+);
+/** The newest of a major also runs this on the other two Nodes. */
+const ON_OTHER_NODES = inTest('smoke.spec');
 const FOR_FIXTURES =
-  'pg pino socket.io @socket.io/redis-adapter @nestjs/throttler @nest-lab/throttler-storage-redis ' +
-  '@opentelemetry/api @opentelemetry/sdk-trace-node @opentelemetry/exporter-trace-otlp-http jest @types/jest';
+  'pg pino socket.io @socket.io/redis-adapter @nestjs/throttler @nest-lab/throttler-storage-redis jest @types/jest';
 
-function nodeOf(major) {
-  if (process.versions.node.startsWith(`${major}.`)) return process.execPath;
-  const prefix = join(PROGRAMS_FOLDER, `node-${major}`);
-  if (!existsSync(join(prefix, 'bin/node'))) installFromConda(prefix, `nodejs=${major}`);
-  return join(prefix, 'bin/node');
+/** What an install runs on its own Node. `npm test` has run all specs on the newest Nest 12. */
+function specsOf(nest) {
+  if (nest === '12') return [...JOBS, ...ON_NEWEST_NODE];
+  return nest.includes('.') ? OLDEST : NEWEST;
 }
 
 function checkPackage(folder, tarball) {
+  console.error('\n== The unit specs on the newest Node');
+  run(nodeOf(NODES.at(-1)), ['node_modules/jest/bin/jest.js', '--selectProjects', 'unit']);
   run('publint', ['--strict', tarball]);
   run('attw', ['--quiet', tarball]);
   const sources = { 11: tarball, 12: `git+${pathToFileURL(ROOT).href.replace(/\/$/, '')}` };
@@ -69,13 +76,17 @@ function checkInstall(folder, tarball, nest) {
       ...own,
       '@nest-lab/throttler-storage-redis': overrides['@nest-lab/throttler-storage-redis'],
     },
-    dependencies: { ...ours(FOR_FIXTURES), 'ts-jest': '^29.4.0', ...dependencies },
+    dependencies: packagesFor(CORE_FOLDERS, nest, {
+      ...ours(FOR_FIXTURES),
+      'ts-jest': '^29.4.0',
+      ...dependencies,
+    }),
   });
   console.error(`\n== A user's Jest suite, Nest ${nest}`);
   const NODE_OPTIONS = type === 'module' ? '--experimental-vm-modules' : '';
   inProject('timeout', ['120', 'node_modules/.bin/jest', '--runInBand'], { NODE_OPTIONS });
 
-  buildFixtures(join(project, 'fixtures'), type);
+  buildFixtures(join(project, 'fixtures'), type, CORE_FOLDERS);
   for (const major of isOldest ? [node] : NODES) {
     console.error(`\n== Nest ${nest} on Node ${major}`);
     const env = {
@@ -86,10 +97,9 @@ function checkInstall(folder, tarball, nest) {
       // From Node 22 on, this spares each process the compiling of Nest.
       NODE_COMPILE_CACHE: join(folder, 'compile-cache'),
       DRAIN_NODE: nodeOf(major),
+      DRAIN_IS_REPEAT: 'true',
     };
-    const [specs, tests] =
-      major === node ? [specsOf(nest), `^(?!.*(${LEFT_OUT}))`] : [SHORT_SPECS, SHORT];
-    run('jest', [...specs.split(' ').map((name) => `test/${name}`), '-t', tests], { env });
+    run('jest', major === node ? specsOf(nest) : ON_OTHER_NODES, { env });
   }
 }
 

@@ -120,31 +120,6 @@ it('a slow hook in an app that listens gets a warning that says what to use', as
   expect(output).toMatch(/WARN.*Registry.beforeApplicationShutdown took.*delayMs.*stopSignal/);
 });
 
-describe('Terminus', () => {
-  it('fails its check at the signal, and its timeout is the delay', async () => {
-    const app = await start('terminus', { sleepMs: 300_000 });
-    expect(await call(`${app.url}/health`)).toMatchObject({ status: 200 });
-    app.signal();
-    await app.waitForOutput('still serving for 300000 ms');
-    expect(await call(`${app.url}/health`)).toMatchObject({ status: 503 });
-    expect(await call(app.url)).toMatchObject({ status: 200 });
-  });
-
-  it('does not sleep again after a delay that is longer', async () => {
-    const exit = await (
-      await start('terminus', { sleepMs: 100, options: { delayMs: 200 } })
-    ).stop();
-    expectClean(exit);
-    expect(exit.output).toContain('still serving for 200 ms');
-    expect(exit.output).not.toContain('Awaiting');
-  });
-
-  it('gets a warning at boot if it does not fit in the grace', async () => {
-    const { output } = await start('terminus', { sleepMs: 30_000, options: {} });
-    expect(output).toMatch(/WARN.*gracefulShutdownTimeoutMs \(30000\).*graceMs \(25000\)/);
-  });
-});
-
 it("Fastify's preClose runs once, at Intake, and its onClose gets a hook's time", async () => {
   const app = await start('fastifyPlugin', { adapter: 'fastify' });
   const poll = call(`${app.url}/poll`);

@@ -167,13 +167,13 @@ const SITUATIONS: Record<string, Situation> = {
   },
 };
 
-/** These need packages that only `npm run test:ecosystem` installs. */
+/** These need packages that only `npm run test:integration -- ecosystem` installs. */
 const ECOSYSTEM_SITUATIONS: Record<string, Situation> = {
   'pm2 reloads a cluster under fresh clients': pm2Reload(false),
   'pm2 reloads a cluster under keep-alive clients': pm2Reload(true),
 
   async 'a command gets SIGTERM halfway'(config) {
-    const app = await fixture('ecosystem/commander', config, { ready: 'at rows' });
+    const app = await fixture('commander', config, { ready: 'at rows' });
     app.signal();
     await app.saw(config.stock ? 'destroy' : 'after Http');
     app.open('rows');

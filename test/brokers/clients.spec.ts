@@ -1,6 +1,6 @@
 import { describeResource } from '../conformance/resource';
 import { start } from '../conformance/roles';
-import { expectClean, faults } from '../support/apps';
+import { expectClean, faults, IS_REPEAT, itOnce } from '../support/apps';
 import { kafka, mqtt, nats, rabbitmq, redisChannel, subjectOf, tcpServer } from './drivers';
 
 const BROKERS = {
@@ -28,11 +28,12 @@ async function emitUnawaited(name: string, config: object) {
 }
 
 for (const [name, connect] of Object.entries(BROKERS)) {
-  describeResource(`a ${name} client`, {
-    ...subjectOf('client', connect),
-    inPlan: 'client BUS',
-    flushes: true,
-  });
+  if (!IS_REPEAT)
+    describeResource(`a ${name} client`, {
+      ...subjectOf('client', connect),
+      inPlan: 'client BUS',
+      flushes: true,
+    });
 
   it(`a ${name} client sends the events that nobody awaited, on its first use`, async () => {
     const { exit, count } = await emitUnawaited(name, { madeBy: 'ByModule' });
@@ -42,8 +43,8 @@ for (const [name, connect] of Object.entries(BROKERS)) {
 }
 
 // TCP has no handshake, and so may be in time.
-it.each(['RabbitMQ', 'NATS', 'MQTT', 'Kafka', 'Redis'])(
-  'a %s client on stock Nest loses such events: disabled, the same check fails',
+itOnce.each(['RabbitMQ', 'NATS', 'MQTT', 'Kafka', 'Redis'])(
+  'a %s client on stock Nest loses such events',
   async (name) => {
     const { count } = await emitUnawaited(name, { madeBy: 'ByModule', stock: true });
     expect(count).toBeLessThan(20);

@@ -8,7 +8,7 @@ import { createInterface } from 'node:readline';
 import { freePort } from '../../scripts/free-port.js';
 import { answered, unlessFirst } from '../conformance/drivers';
 import { PAYLOAD } from '../conformance/roles';
-import { installed } from '../ecosystem/installed';
+import { installed } from '../support/installed';
 import { tempFolder } from '../support/apps';
 import { defer } from '../support/cleanup';
 import { redis, redisOptions } from '../support/stores';
@@ -278,7 +278,7 @@ export async function tcpServer({ prefix, through }) {
 /** A subject of the conformance specs, in the fixture's app of this name. */
 export function subjectOf(app: string, connect, config = {}) {
   return {
-    fixture: 'brokers/subjects',
+    fixture: 'brokers',
     builtIn: 'microservices',
     hasServer: true,
     async setUp(tools) {

@@ -29,21 +29,15 @@ export const post: SourceDriver['send'] = (app, id) =>
     ),
   );
 
-export const bullmqJobs: (queueOf) => SourceDriver['send'] = (queueOf) => async (_app, id) => {
-  const job = await queueOf('work').add(id, { PAYLOAD });
-  return async () =>
-    ({ completed: 'acknowledged', waiting: 'returned', delayed: 'returned' })[await job.getState()];
-};
+export const fromARoute = { setUp: async () => ({ config: { adapter: 'express' }, send: post }) };
 
-const UNREFS = ['pg', 'prisma', 'ioredis', 'node-redis'];
-
-/** A store of the app's own, as a subject. */
+/** A store of the app's own, as a subject. Its fixture has the name of its built-in. */
 export const store = (
   builtIn: string,
   server: Pick<ResourceSubject, 'setUp' | 'goodbye'>,
   ownCall: ResourceSubject['ownCall'],
-  inPlan = `${builtIn} `,
-) => ({ builtIn, inPlan, ownCall, unrefs: UNREFS.includes(inPlan.trim()), ...server });
+  more: Pick<ResourceSubject, 'inPlan' | 'unrefs'> = {},
+) => ({ builtIn, fixture: builtIn, inPlan: `${builtIn} `, ownCall, ...server, ...more });
 
 export const inPostgres: Pick<ResourceSubject, 'setUp' | 'goodbye'> = {
   goodbye: /^X\0\0\0.$/s,
@@ -64,15 +58,5 @@ export const inRedis: Pick<ResourceSubject, 'setUp' | 'goodbye'> = {
     env: { REDIS_URL: await through(process.env.REDIS_URL) },
     stored: async () =>
       (await redis().keys(`${prefix}*row:*`)).map((key) => /row:(\w+)/.exec(key)[1]),
-  }),
-};
-
-export const bullmqQueue: ResourceSubject = {
-  builtIn: 'bullmq',
-  inPlan: 'BullMQ queue rows',
-  goodbye: inRedis.goodbye,
-  setUp: async ({ through, queue }) => ({
-    env: { REDIS_URL: await through(process.env.REDIS_URL) },
-    stored: async () => (await queue('rows').getWaiting()).map(({ name }) => name),
   }),
 };

@@ -1,6 +1,6 @@
 // What every resource must do, and what a store of the app's own must do besides.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expectClean, expectOrder, planIn, said } from '../support/apps';
+import { expectClean, expectOrder, itOnce, planIn, said } from '../support/apps';
 import { CLOSE, FOR_GOOD, itOutlivesItsServer, start, type Subject } from './roles';
 
 export type ResourceSubject = Subject<{ stored(): Promise<string[]> }> & {
@@ -62,11 +62,14 @@ export function describeResource(name: string, subject: ResourceSubject) {
 
     // One that flushes connects again after a close, so its control is beside its own specs.
     if (!subject.flushes)
-      it('is the only reason for that: disabled, the same check fails on the stored rows', async () => {
-        const { rows } = await stopAfterHooks(disabled(subject));
-        expect(rows).toContain('boot');
-        expect(rows).not.toContain('late');
-      });
+      itOnce(
+        'is the only reason for that: disabled, the same check fails on the stored rows',
+        async () => {
+          const { rows } = await stopAfterHooks(disabled(subject));
+          expect(rows).toContain('boot');
+          expect(rows).not.toContain('late');
+        },
+      );
 
     itOutlivesItsServer(name, { ...subject, hasServer: true });
   });
@@ -99,7 +102,7 @@ function itIsWatched(name: string, subject: ResourceSubject) {
     start(name, subject, { ...config, queue: true }, { holdAfter: /queued/ });
   const ofQueue = (rows: string[]) => rows.filter((row) => QUEUE.includes(row)).sort();
 
-  it('finishes a queue that nobody awaits, behind a slow server', async () => {
+  itOnce('finishes a queue that nobody awaits, behind a slow server', async () => {
     const { app, driver, server } = await startQueue({});
     const sent = server.heard(/queued/);
     app.signal();
@@ -108,13 +111,16 @@ function itIsWatched(name: string, subject: ResourceSubject) {
     expect(ofQueue(await driver.stored())).toEqual(QUEUE);
   });
 
-  it('is the only reason for that: disabled, the same check fails on the stored rows', async () => {
-    const { app, driver } = await startQueue(disabled(subject));
-    await app.stop();
-    const rows = await driver.stored();
-    expect(rows).toContain('boot');
-    expect(ofQueue(rows)).not.toEqual(QUEUE);
-  });
+  itOnce(
+    'is the only reason for that: disabled, the same check fails on the stored rows',
+    async () => {
+      const { app, driver } = await startQueue(disabled(subject));
+      await app.stop();
+      const rows = await driver.stored();
+      expect(rows).toContain('boot');
+      expect(ofQueue(rows)).not.toEqual(QUEUE);
+    },
+  );
 
   it.each(['stopped', 'frozen'] as const)(
     'is no fault when idle with its server %s',

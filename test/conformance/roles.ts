@@ -5,7 +5,7 @@ import {
   expectOrder,
   faults,
   fixture,
-  IN_ECOSYSTEM,
+  itOnce,
   planIn,
   said,
   type Fixture,
@@ -42,7 +42,7 @@ export interface Subject<Driver> {
     tools: ReturnType<typeof keyspace> & { through(url: string): Promise<string> },
   ): Promise<Driver & Extras>;
   hasServer?: boolean;
-  /** The fixture that has it, if not the suite's `subjects`. */
+  /** The fixture that has it, if not `subjects`. */
   fixture?: string;
 }
 
@@ -59,7 +59,7 @@ export async function start<Driver>(
   const through = async (url: string) => (server = await relay(url, relayOptions)).url;
   const driver = await subject.setUp({ ...keys, through });
   const env = { ...keys.env, RESULTS_URL: process.env.REDIS_URL, ...driver.env };
-  const file = subject.fixture ?? (IN_ECOSYSTEM ? 'ecosystem/subjects' : 'subjects');
+  const file = subject.fixture ?? 'subjects';
   const startOne = (more = {}) =>
     fixture(file, { subject: name, ...driver.config, ...config, ...more }, { env });
   return {
@@ -72,17 +72,18 @@ export async function start<Driver>(
 }
 
 function itFailsWhenDisabled(subject: Subject<unknown>, check: (config: object) => Promise<void>) {
-  it('is the only reason for that: disabled, the same check fails', () =>
+  itOnce('is the only reason for that: disabled, the same check fails', () =>
     // It must fail by an assertion, and not because the app could not start. A handler that is a
     // provider's method would be saved as a provider call, so those are not awaited either.
     expect(
       check({ options: { disable: [subject.builtIn], trackProviders: false } }),
-    ).rejects.toHaveProperty('matcherResult'));
+    ).rejects.toHaveProperty('matcherResult'),
+  );
 }
 
 export function itOutlivesItsServer(name: string, subject: Subject<unknown>) {
   if (!subject.hasServer) return;
-  it.each(['stopped', 'frozen'] as const)(
+  itOnce.each(['stopped', 'frozen'] as const)(
     'costs only short caps with its server %s',
     async (state) => {
       const { app, driver, server } = await start(name, subject, { options: FOR_GOOD, idle: true });

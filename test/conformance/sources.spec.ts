@@ -3,11 +3,11 @@ import { ClientProxyFactory, Transport } from '@nestjs/microservices';
 import { firstValueFrom } from 'rxjs';
 import { WebSocket } from 'ws';
 import { freePort } from '../../scripts/free-port.js';
-import { ADAPTERS, hasVersion } from '../support/apps';
+import { ADAPTERS } from '../support/apps';
 import { defer } from '../support/cleanup';
 import { next, socketClient } from '../support/sockets';
 import { redis, redisOptions } from '../support/stores';
-import { answered, bullmqJobs, post, unlessFirst } from './drivers';
+import { answered, post, unlessFirst } from './drivers';
 import { describeSource, PAYLOAD } from './roles';
 
 const express = { adapter: 'express' };
@@ -119,31 +119,4 @@ describeSource('Redis microservice', {
       },
     };
   },
-});
-
-describeSource('BullMQ worker', {
-  builtIn: 'bullmq',
-  inPlan: 'BullMQ worker work',
-  named: /^work job 1$/,
-  late: 'returned',
-  returnsWork: hasVersion('bullmq', '5.55'),
-  hasServer: true,
-  setUp: async ({ queue, through }) => ({
-    env: { REDIS_URL: await through(process.env.REDIS_URL) },
-    send: bullmqJobs(queue),
-  }),
-});
-
-describeSource('schedule', {
-  builtIn: 'schedule',
-  inPlan: 'schedule ticks',
-  named: /^Ticks.work$/,
-  late: 'refused',
-  setUp: async () => ({
-    // A tick has no sender. The next one does this piece, if there is a next one.
-    async send(app, id) {
-      app.open(`send ${id}`);
-      return async () => (app.output.includes(`@ past ${id}`) ? 'acknowledged' : 'refused');
-    },
-  }),
 });

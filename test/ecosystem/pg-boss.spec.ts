@@ -13,7 +13,7 @@ import {
 } from '../support/apps';
 import { defer } from '../support/cleanup';
 import { stores } from '../support/stores';
-import { installed } from './installed';
+import { installed } from '../support/installed';
 
 const FOLDER = join(FIXTURES, '../guide');
 const integration = join(FOLDER, 'pg-boss.integration.js');
@@ -45,7 +45,7 @@ async function startAtWork(config: object) {
   defer(() => boss.on('error', () => undefined).stop({ graceful: false }));
   for (const queue of ['mail', 'audit']) await boss.createQueue(queue);
   await boss.send('mail', { id: 'first' });
-  const app = await fixture('ecosystem/pg-boss', config, {
+  const app = await fixture('pg-boss', config, {
     env: { ...env, RESULTS_URL: env.REDIS_URL },
   });
   await app.saw('at first');

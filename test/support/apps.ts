@@ -12,8 +12,15 @@ export const UNBUNDLED = process.env.DRAIN_FIXTURES ?? resolve('build/fixtures')
 export const NODE = process.env.DRAIN_NODE ?? process.execPath;
 export const NEST_MAJOR = Number(process.env.DRAIN_NEST ?? 12);
 
-/** Whether the fixtures run among the packages of test/ecosystem, as `npm run test:ecosystem` has it. */
-export const IN_ECOSYSTEM = process.env.DRAIN_SUITE === 'ecosystem';
+/** Whether the fixtures run among the packages of test/ecosystem/needs.json. */
+export const IN_ECOSYSTEM = process.env.DRAIN_INSTALL !== undefined;
+
+/** Whether this run repeats the specs on another version, or with another option. */
+export const IS_REPEAT = Boolean(process.env.DRAIN_IS_REPEAT);
+const skipped = Object.assign(() => undefined, { each: () => () => undefined });
+/** For a test that no version and no option changes. It is left out of the runs that repeat the specs on others. */
+export const itOnce = (IS_REPEAT ? skipped : it) as typeof it;
+
 /** The installed version of a package, as the fixtures see it, is this one or later. */
 export function hasVersion(name: string, least: string) {
   const modules = process.env.DRAIN_FIXTURES ? join(FIXTURES, '../node_modules') : 'node_modules';

@@ -1,14 +1,40 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
-import { transformFileSync } from '@swc/core';
+import { basename, dirname, join, relative } from 'node:path';
+import { transformSync } from '@swc/core';
+import { FOLDERS, runsInNpmTest } from '../../scripts/needs.js';
 import { bundle } from './bundle.js';
 
-/** Compiles the fixtures into a folder whose surroundings decide which packages they load. */
-export function buildFixtures(folder, type) {
-  const files = readdirSync('test/fixtures', { recursive: true });
-  for (const file of files.filter((name) => name.endsWith('.ts'))) {
-    mkdirSync(dirname(join(folder, file)), { recursive: true });
-    const { code } = transformFileSync(join('test/fixtures', file), {
+const listed = (folder, options) => readdirSync(folder, options).map((name) => join(folder, name));
+
+/** Where a fixture goes: those of test/fixtures keep their place, and each `NAME.fixture.ts` joins them as `NAME.js`. */
+function outputOf(source) {
+  const name = source.startsWith('test/fixtures/')
+    ? relative('test/fixtures', source)
+    : basename(source);
+  return name.replace(/(\.fixture)?\.[jt]s$/, '.js');
+}
+
+/**
+ * Compiles the shared fixtures, and those of these folders, into a folder whose surroundings decide
+ * which packages they load.
+ */
+export function buildFixtures(target, type, folders) {
+  const sources = [
+    ...listed('test/fixtures', { recursive: true }).filter((path) => path.endsWith('.ts')),
+    ...folders.flatMap(({ path }) => listed(path)).filter((path) => path.endsWith('.fixture.ts')),
+  ];
+  const written = new Set();
+  for (const source of sources) {
+    const output = outputOf(source);
+    if (written.has(output))
+      throw new Error(`Another fixture has the name of ${source}. Rename one.`);
+    written.add(output);
+    const text = readFileSync(source, 'utf8').replace(/(?<=from ')\.[^']*/g, (imported) => {
+      const path = relative(dirname(output), outputOf(join(dirname(source), imported)));
+      return path.startsWith('.') ? path : `./${path}`;
+    });
+    const { code } = transformSync(text, {
+      filename: source,
       jsc: {
         target: 'es2022',
         parser: { syntax: 'typescript', decorators: true },
@@ -16,7 +42,8 @@ export function buildFixtures(folder, type) {
       },
       module: { type: type === 'module' ? 'es6' : 'commonjs' },
     });
-    writeFileSync(join(folder, file.replace(/ts$/, 'js')), code);
+    mkdirSync(dirname(join(target, output)), { recursive: true });
+    writeFileSync(join(target, output), code);
   }
 }
 
@@ -66,7 +93,7 @@ export default async function globalSetup() {
   if (process.env.DRAIN_FIXTURES) return;
   for (const folder of ['build/fixtures', 'build/bundled', 'build/sample'])
     rmSync(folder, { recursive: true, force: true });
-  buildFixtures('build/fixtures', 'module');
+  buildFixtures('build/fixtures', 'module', FOLDERS.filter(runsInNpmTest));
   await Promise.all([
     bundle({
       ...BUNDLING,

@@ -1,7 +1,8 @@
-// The traits whose packages only `npm run test:ecosystem` installs. test/fixtures/ecosystem/twin.ts has their app side.
-import { bullQueue } from '../ecosystem/bull-queue';
-import { rowsInMariaDb, rowsInMongoDb } from '../ecosystem/databases';
-import { activitiesOn } from '../ecosystem/temporal-activities';
+// The traits that need the packages of test/ecosystem. ecosystem-twin.fixture.ts there has their app side.
+import { bullQueue } from '../../libs/integrations/bull/queue.driver';
+import { rowsInMongoDb } from '../../libs/integrations/mongoose/mongodb.driver';
+import { rowsInMariaDb } from '../../libs/integrations/mysql2/mariadb.driver';
+import { activitiesOn } from '../../libs/integrations/temporal/activities.driver';
 import { transactionIn, type Trait } from './traits';
 
 export const ECOSYSTEM_TRAITS: Record<string, Trait> = {

@@ -1,7 +1,7 @@
 // Runs the app of one plan through its shutdown, and collects from outside what it delivered.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { freePort } from '../../scripts/free-port.js';
-import { sqsServer } from '../ecosystem/sqs-server';
+import { sqsServer } from '../../libs/integrations/sqs/server.driver';
 import { fixture, IN_ECOSYSTEM, said, type Fixture } from '../support/apps';
 import { COMPILERS } from '../support/compilers';
 import { call, keepAlive, sink } from '../support/http';
@@ -74,7 +74,7 @@ async function start(
     compiled: COMPILED,
     ...{ stock, pem, linePort },
   };
-  const app = await fixture(IN_ECOSYSTEM ? 'ecosystem/twin' : 'twin', config, {
+  const app = await fixture(IN_ECOSYSTEM ? 'ecosystem-twin' : 'twin', config, {
     env: scratch.env,
     wrapper: has('PID 1') ? AS_PID_1 : [],
   });

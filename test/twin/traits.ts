@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { buffer, text } from 'node:stream/consumers';
 import { ClientProxyFactory, Transport } from '@nestjs/microservices';
 import { firstValueFrom } from 'rxjs';
-import type { sqsServer } from '../ecosystem/sqs-server';
+import type { sqsServer } from '../../libs/integrations/sqs/server.driver';
 import { said, type Fixture } from '../support/apps';
 import { defer } from '../support/cleanup';
 import { call, eventStream, keepAlive, open } from '../support/http';

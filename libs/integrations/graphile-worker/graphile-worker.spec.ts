@@ -1,0 +1,131 @@
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
+import { buildSync } from 'esbuild';
+import { describeSource, PAYLOAD, start } from '../../../test/conformance/roles';
+import {
+  expectClean,
+  expectOrder,
+  faults,
+  fixture,
+  FIXTURES,
+  NODE,
+  tempFolder,
+} from '../../../test/support/apps';
+import { relay } from '../../../test/support/relay';
+import { stores } from '../../../test/support/stores';
+
+const graphile = (config: object) => ({
+  builtIn: 'graphile-worker',
+  fixture: 'graphile-worker',
+  inPlan: 'graphile-worker jobs',
+  named: /^work job 1$/,
+  late: 'returned' as const,
+  returnsWork: true,
+  async setUp({ through }) {
+    const { env, sql } = await stores();
+    const jobs = () => sql('SELECT key, locked_by FROM graphile_worker.jobs ORDER BY id');
+    return {
+      config,
+      env: { DATABASE_URL: await through(env.DATABASE_URL) },
+      jobs,
+      // The library crashes by itself if its server goes before that.
+      untilIdle: (app) => app.saw('cron started'),
+      async send(_app, id) {
+        await sql("SELECT graphile_worker.add_job('work', $1, job_key => $2)", [
+          { id, PAYLOAD },
+          id,
+        ]);
+        return async () => {
+          const job = (await jobs()).find(({ key }) => key === id);
+          return !job
+            ? ('acknowledged' as const)
+            : job.locked_by
+              ? undefined
+              : ('returned' as const);
+        };
+      },
+    };
+  },
+});
+
+describeSource('graphile-worker', { ...graphile({}), hasServer: true });
+describeSource(
+  'graphile-worker that a hook stops',
+  graphile({ noHandleSignals: true, hook: 'stops' }),
+);
+
+describe('a graphile-worker runner', () => {
+  const name = 'graphile-worker';
+
+  it.each([
+    ['stops', ['from the hook']],
+    ['awaits the end', []],
+  ])('finishes a job that outlasts lingerMs, before a hook that %s', async (hook, left) => {
+    const { app, driver } = await start(name, graphile({ hook }), { options: { lingerMs: 0 } });
+    await driver.send(app, 'first');
+    await app.saw('at first');
+    app.signal();
+    await app.saw('after Http');
+    app.open('first');
+    const exit = await app.waitForExit();
+    expectClean(exit);
+    expectOrder(exit, ['past first', 'destroy']);
+    expect((await driver.jobs()).map(({ key }) => key)).toEqual(left);
+  });
+
+  it.each([
+    ['stopped the runner', { hook: 'stops' }],
+    ['ended the pool that the app gave it', { hasOwnPool: true }],
+  ])('unlocks a job that ignores the deadline, although a hook has %s', async (_what, own) => {
+    const config = { ignoresDeadline: true, options: { graceMs: 4_000 } };
+    const { app, driver } = await start(name, graphile(own), config);
+    const first = await driver.send(app, 'first');
+    await app.saw('at first');
+    expect(faults(await app.stop()).map((fault) => fault.name)).toContain('graphile-worker jobs');
+    expect(await first()).toBe('returned');
+  });
+});
+
+it('graphile-worker finishes a job that a slow last fetch brings', async () => {
+  const { env, sql } = await stores();
+  execFileSync(NODE, [
+    join(FIXTURES, '../node_modules/.bin/graphile-worker'),
+    '--schema-only',
+    '-c',
+    env.DATABASE_URL,
+  ]);
+  await sql(`SELECT graphile_worker.add_job('work', '{"id":"first"}')`);
+  const server = await relay(env.DATABASE_URL, { holdAfter: /skip locked/ });
+  const fetching = server.heard(/skip locked/);
+  const config = { noHandleSignals: true };
+  const app = await fixture('graphile-worker', config, {
+    env: { ...env, DATABASE_URL: server.url, RESULTS_URL: env.REDIS_URL },
+  });
+  await fetching;
+  app.signal();
+  await app.waitForOutput('waiting for graphile-worker jobs (a last fetch');
+  app.open('first');
+  server.release();
+  const exit = await app.waitForExit();
+  expectClean(exit);
+  expectOrder(exit, ['past first', 'destroy']);
+  expect(await sql('SELECT FROM graphile_worker.jobs')).toEqual([]);
+});
+
+it('warns of a runner that a bundle hides', async () => {
+  const bundle = join(tempFolder(), 'graphile-worker.js');
+  const stdin = {
+    contents: "module.exports = require('graphile-worker')",
+    resolveDir: FIXTURES,
+  };
+  buildSync({
+    stdin,
+    outfile: bundle,
+    bundle: true,
+    platform: 'node',
+    external: ['pg-native', 'typescript'],
+    logLevel: 'error',
+  });
+  const { app } = await start('bundled graphile-worker', graphile({ bundle }), {});
+  expect((await app.stop()).output).toContain('The jobs of runner will not be awaited');
+});

@@ -1,0 +1,15 @@
+import KeyvRedis from '@keyv/redis';
+import { CACHE_MANAGER, CacheModule } from '@nestjs/cache-manager';
+import { Keyv } from 'keyv';
+import { config, REDIS_URL } from '../../../test/fixtures/harness.js';
+import { resource } from '../../../test/fixtures/roles.js';
+import { get, inField, keyOf } from '../../../test/fixtures/stores.js';
+
+const store = new KeyvRedis(REDIS_URL);
+
+void resource({
+  ...(config.unclosed
+    ? inField(() => new Keyv({ store, useKeyPrefix: false, namespace: undefined }))
+    : { imports: [CacheModule.register({ stores: [store] })], find: get(CACHE_MANAGER) }),
+  write: (cache, id) => cache.set(keyOf(id), 1),
+});

@@ -1,0 +1,14 @@
+import { getConnectionToken, MongooseModule } from '@nestjs/mongoose';
+import mongoose from 'mongoose';
+import { config } from '../../../test/fixtures/harness.js';
+import { resource } from '../../../test/fixtures/roles.js';
+import { get, inField } from '../../../test/fixtures/stores.js';
+
+const connect = () => mongoose.createConnection(config.url, { maxPoolSize: 2 }).asPromise();
+
+void resource({
+  ...(config.unclosed
+    ? inField(connect)
+    : { imports: [MongooseModule.forRoot(config.url)], find: get(getConnectionToken()) }),
+  write: (connection, value) => connection.collection('rows').insertOne({ value }),
+});

@@ -1,0 +1,35 @@
+// OpenTelemetry's whole SDK, set up by its variables. The last step of the shutdown records one of each kind.
+import { metrics, trace } from '@opentelemetry/api';
+import { logs } from '@opentelemetry/api-logs';
+import { NodeSDK } from '@opentelemetry/sdk-node';
+import { DrainPriority, Phase } from 'nestjs-drain';
+import { boot, config, gate } from '../../../test/fixtures/harness.js';
+import { sink } from '../../../test/fixtures/roles.js';
+
+const sdk = new NodeSDK({ autoDetectResources: false });
+sdk.start();
+if (config.endedBy === 'a listener') process.on('SIGTERM', () => void sdk.shutdown());
+if (config.endedBy === 'a listener that exits')
+  process.on('SIGTERM', () => void sdk.shutdown().finally(() => process.exit()));
+
+class Last {
+  onModuleDestroy() {
+    return config.endedBy === 'a hook' && sdk.shutdown();
+  }
+
+  @DrainPriority(Phase.Database)
+  async record() {
+    await gate('record');
+    trace.getTracer('app').startSpan('last_span').end();
+    metrics.getMeter('app').createCounter('last_metric').add(1);
+    logs.getLogger('app').emit({ body: 'last_log' });
+  }
+}
+
+if (config.subject) void sink({ close: () => sdk.shutdown() });
+else if (config.isBare) void boot({});
+else
+  void boot(
+    { providers: [Last] },
+    config.endedBy === 'onReport' ? { onReport: () => sdk.shutdown() } : {},
+  );

@@ -1,0 +1,3 @@
+import { describeLogger } from '../../../test/conformance/logger';
+
+describeLogger('pino');

@@ -1,0 +1,46 @@
+import * as Sentry from '@sentry/nestjs';
+import { Phase, ShutdownService } from 'nestjs-drain';
+import { boot, config, say } from '../../../test/fixtures/harness.js';
+import { sink } from '../../../test/fixtures/roles.js';
+
+Sentry.init({ dsn: config.dsn });
+
+const drain = (name: string, priority: number, act) => ({
+  provide: name,
+  inject: [ShutdownService],
+  useFactory: (shutdown: ShutdownService) => ({
+    unregister: shutdown.register({ name, priority }, act),
+  }),
+});
+
+function fail(message: string) {
+  throw new Error(message);
+}
+
+async function withDrains() {
+  if (config.isLimited) {
+    Sentry.captureException(new Error('over the quota'));
+    await Sentry.flush();
+  }
+  const burst = drain('burst', Phase.Jobs, () => {
+    for (let count = 0; count < (config.burst ?? 0); count++)
+      Sentry.captureMessage(`event ${count}`);
+  });
+  const failing = [
+    drain('early', Phase.Jobs, () => fail('before the flush')),
+    drain('late', Phase.Database, () => fail('after the flush')),
+  ];
+  const capturing = drain('capture', Phase.Telemetry, () =>
+    Sentry.captureException(new Error('last words')),
+  );
+  await boot({
+    providers: [
+      capturing,
+      burst,
+      drain('next', Phase.Database, () => say('database')),
+      ...(config.failing ? failing : []),
+    ],
+  });
+}
+
+void (config.subject ? sink({ close: () => Sentry.close(1_000) }) : withDrains());

@@ -1,0 +1,16 @@
+import { SQSClient } from '@aws-sdk/client-sqs';
+import { config } from '../../../test/fixtures/harness.js';
+
+/** For a consumer of the one queue of server.driver.ts. */
+export function sqsOptions() {
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
+  const { endpoint } = config;
+  const credentials = { accessKeyId: 'dummy', secretAccessKey: 'dummy' };
+  const sqs = new SQSClient({
+    endpoint,
+    region: 'eu-west-1',
+    defaultsMode: 'standard',
+    credentials,
+  });
+  return { sqs, queueUrl: `${endpoint}/000000000000/work`, batchSize: 10 };
+}

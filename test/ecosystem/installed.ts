@@ -1,6 +1,0 @@
-import { createRequire } from 'node:module';
-import { join } from 'node:path';
-import { FIXTURES } from '../support/apps';
-
-/** Loads a package from where `npm run test:ecosystem` installed it. */
-export const installed = createRequire(join(FIXTURES, 'index.js'));
