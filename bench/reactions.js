@@ -97,7 +97,7 @@ export async function drill() {
   const codes = await repeat(20, async () => {
     const url = `http://127.0.0.1:${await freePort()}`;
     const args = [
-      'dist/esm/cli/src/main.js',
+      'dist/cli/main.js',
       'drill',
       '--url',
       `${url}/orders`,

@@ -1,41 +1,67 @@
+// @ts-check
 // Builds the library as ESM and CommonJS and then, unless told "library", the sample.
-// Each entry becomes one file, comments kept: to load some sixty would slow an app's boot by 5%.
-import { chmodSync, cpSync, rmSync, writeFileSync } from 'node:fs';
+// Each entry becomes one file, comments kept: to load some 150 would slow an app's boot.
+import { chmodSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { isAbsolute, join } from 'node:path';
 import { rollup } from 'rollup';
+import { dts } from 'rollup-plugin-dts';
 import { ROOT, run } from './run.js';
 
+/** What package.json exports, each with its source in libs/. */
 const ENTRIES = {
-  'shutdown/src/index.js': ['esm', 'cjs'],
-  'testing/src/index.js': ['esm', 'cjs'],
-  'cli/src/main.js': ['esm'],
+  index: 'shutdown/src/index',
+  testing: 'testing/src/index',
+  integration: 'kit/src/contract/integration',
 };
+const FORMATS = /** @type {const} */ (['esm', 'cjs']);
+
+/** @type {(name: string) => string} */
 const bin = (name) => join(ROOT, 'node_modules/.bin', name);
+/** @type {(...path: string[]) => string} */
 const dist = (...path) => join(ROOT, 'dist', ...path);
+/** @type {(folder: string) => void} */
 const remove = (folder) => rmSync(dist(folder), { recursive: true, force: true });
+/** @type {(id: string) => boolean} */
+const external = (id) => !id.startsWith('.') && !isAbsolute(id);
 
-['compiled', 'esm', 'cjs'].forEach(remove);
-run(bin('tsc'), ['-p', 'libs/tsconfig.lib.json']);
-// Both formats have the same declarations.
-for (const library of ['kit', 'shutdown', 'testing'])
-  cpSync(dist('esm', library), dist('cjs', library), { recursive: true });
-writeFileSync(dist('cjs/package.json'), '{ "type": "commonjs" }\n');
+/** @type {import('rollup').Plugin} */
+const withMapsOfTsc = {
+  name: 'with the maps of tsc',
+  load: (path) => ({ code: readFileSync(path, 'utf8'), map: readFileSync(`${path}.map`, 'utf8') }),
+};
 
-for (const [entry, formats] of Object.entries(ENTRIES)) {
-  const bundle = await rollup({
-    input: dist('compiled', entry),
-    external: (id) => !id.startsWith('.') && !isAbsolute(id),
+/** @param {string} source */
+const bundleCode = (source) =>
+  rollup({
+    input: dist('compiled', `${source}.js`),
+    external,
+    plugins: [withMapsOfTsc],
     // The decorator helpers of tsc look for themselves on a module's `this`.
     context: 'this',
+    // One entry has types alone, but an import of it may survive the user's compiler.
+    onwarn: (warning, warn) => (warning.code === 'EMPTY_BUNDLE' ? undefined : warn(warning)),
   });
-  for (const format of formats)
-    await bundle.write({ format, file: dist(format, entry), esModule: true });
+
+['compiled', 'cli', ...FORMATS].forEach(remove);
+run(bin('tsc'), ['-p', 'libs/tsconfig.lib.json']);
+
+for (const [name, source] of Object.entries(ENTRIES)) {
+  const code = await bundleCode(source);
+  const types = await rollup({
+    input: dist('compiled', `${source}.d.ts`),
+    external,
+    plugins: [dts()],
+  });
+  for (const format of FORMATS) {
+    await code.write({ format, file: dist(format, `${name}.js`), esModule: true, sourcemap: true });
+    await types.write({ file: dist(format, `${name}.d.ts`) });
+  }
 }
-// This entry has types alone, but an import of it may survive the user's compiler.
-writeFileSync(dist('esm/kit/src/contract/integration.js'), 'export {};\n');
-writeFileSync(dist('cjs/kit/src/contract/integration.js'), "'use strict';\n");
+writeFileSync(dist('cjs/package.json'), '{ "type": "commonjs" }\n');
+
+await (await bundleCode('cli/src/main')).write({ file: dist('cli/main.js'), sourcemap: true });
+chmodSync(dist('cli/main.js'), 0o755);
 remove('compiled');
-chmodSync(dist('esm/cli/src/main.js'), 0o755);
 
 if (process.argv[2] !== 'library') {
   remove('apps');

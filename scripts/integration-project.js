@@ -39,16 +39,13 @@ export async function installProject({ parent, tarball, install, folders, usesLa
   const dependencies = usesLatest
     ? Object.fromEntries(Object.keys(ranges).map((name) => [name, 'latest']))
     : ranges;
-  // Several libraries run on a newer Nest than they name.
-  const overrides = { '@nestjs/common': '$@nestjs/common', '@nestjs/core': '$@nestjs/core' };
   mkdirSync(project, { recursive: true });
-  writeFileSync(join(project, 'package.json'), JSON.stringify({ type, dependencies, overrides }));
+  writeFileSync(join(project, 'package.json'), JSON.stringify({ type, dependencies }));
   // npm holds back a release whose `engines` do not accept the Node that it runs on.
   const env = { ...USER_ENV, PATH: [dirname(node), process.env.PATH].join(delimiter) };
-  run('npm', ['install', '--ignore-scripts', '--no-audit', '--loglevel=error', tarball], {
-    cwd: project,
-    env,
-  });
+  // Several libraries run on a newer Nest than they name, and npm may search for good to satisfy them all.
+  const flags = ['--legacy-peer-deps', '--ignore-scripts', '--no-audit', '--loglevel=error'];
+  run('npm', ['install', ...flags, tarball], { cwd: project, env });
 
   for (const { path } of folders) {
     const script = join(ROOT, path, 'prepare.js');

@@ -60,3 +60,14 @@ export function packagesFor(folders, install, packages) {
   }
   return all;
 }
+
+/** The cells of the manual's table. The versions are those of the first package that a folder names. */
+export function libraryRows() {
+  return FOLDERS.flatMap(({ library, name, installs }) => {
+    if (!library) return [];
+    const versions = Object.values(installs).map((packages) =>
+      String(Object.values(packages)[0]).replace(/^[~^]/, ''),
+    );
+    return [[library, `\`${name}\``, [...new Set([versions[0], versions.at(-1)])].join(' to ')]];
+  });
+}

@@ -13,6 +13,7 @@ const PACKAGES = {
   kcat: { apt: 'kcat', conda: 'kafkacat' },
   temporal: { conda: 'temporalio-cli' },
   nginx: { apt: 'nginx-light', conda: 'nginx' },
+  actionlint: { conda: 'actionlint' },
   valgrind: { apt: 'valgrind', conda: 'valgrind' },
   haproxy: { apt: 'haproxy', conda: 'haproxy' },
 };

@@ -99,18 +99,35 @@ it('the consumer recipe ends its app with a failing code when the consumer dies'
   });
 });
 
-it.each(PAGES)('every link in %s leads somewhere', (page) => {
-  const broken = [...readFileSync(page, 'utf8').matchAll(/\]\(([^)#]*)(?:#([^)]*))?\)/g)].filter(
-    ([, path, anchor]) => {
-      const target = path ? join(dirname(page), path) : page;
-      if (!existsSync(target) || !anchor) return !existsSync(target);
-      const headings = readFileSync(target, 'utf8')
-        .toLowerCase()
-        .match(/(?<=^#+ ).*/gm);
-      return !headings.some(
-        (heading) => heading.replace(/[^\w -]/g, '').replaceAll(' ', '-') === anchor,
-      );
-    },
+it.each([...PAGES, 'CONTRIBUTING.md', 'bench/README.md'])(
+  'every link in %s leads somewhere',
+  (page) => {
+    const broken = [...readFileSync(page, 'utf8').matchAll(/\]\(([^)#]*)(?:#([^)]*))?\)/g)].filter(
+      ([, path, anchor]) => {
+        const target = path ? join(dirname(page), path) : page;
+        if (!existsSync(target) || !anchor) return !existsSync(target);
+        const headings = readFileSync(target, 'utf8')
+          .toLowerCase()
+          .match(/(?<=^#+ ).*/gm);
+        return !headings.some(
+          (heading) => heading.replace(/[^\w -]/g, '').replaceAll(' ', '-') === anchor,
+        );
+      },
+    );
+    expect(broken.map(([link]) => link)).toEqual([]);
+  },
+);
+
+it.each([...PAGES, 'CHANGELOG.md'])('every link in %s leads to a file that is shipped', (page) => {
+  const shipped = [
+    ...JSON.parse(readFileSync('package.json', 'utf8')).files,
+    'README.md',
+    'LICENSE',
+  ];
+  const targets = [...readFileSync(page, 'utf8').matchAll(/\]\(([^)#]+)/g)].map(([, path]) =>
+    join(dirname(page), path),
   );
-  expect(broken.map(([link]) => link)).toEqual([]);
+  expect(targets.filter((target) => !shipped.some((entry) => target.startsWith(entry)))).toEqual(
+    [],
+  );
 });

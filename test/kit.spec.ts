@@ -80,7 +80,7 @@ describe('startApp', () => {
     ['is killed', "process.kill(process.pid, 'SIGKILL')"],
     ['forgets to stop it', ''],
   ])('leaves nothing behind when the test runner %s', async (_what, ending) => {
-    const runner = `require(${JSON.stringify(resolve('dist/cjs/testing/src'))})
+    const runner = `require(${JSON.stringify(resolve('dist/cjs/testing.js'))})
       .startApp(${JSON.stringify(node(FAMILY))}, { ready: 'end' }).then((app) => { console.log(app.output); ${ending} })`;
     const { stdout } = spawnSync(process.execPath, ['-e', runner], { encoding: 'utf8' });
     expect(pidsIn(stdout)).toHaveLength(3);

@@ -41,14 +41,16 @@ function declarations(entry: string) {
 }
 
 it.each(['shutdown', 'testing'])('the types of libs/%s', (library) => {
-  expect(declarations(`dist/esm/${library}/src/index.d.ts`)).toMatchSnapshot();
+  expect(
+    declarations(`dist/esm/${library === 'shutdown' ? 'index' : library}.d.ts`),
+  ).toMatchSnapshot();
 });
 
 it('the types of nestjs-drain/integration', () => {
-  expect(declarations('dist/esm/kit/src/contract/integration.d.ts')).toMatchSnapshot();
+  expect(declarations('dist/esm/integration.d.ts')).toMatchSnapshot();
 });
 
 it("the drill's flags", () => {
-  const help = execFileSync('dist/esm/cli/src/main.js', ['--help'], { encoding: 'utf8' });
+  const help = execFileSync('dist/cli/main.js', ['--help'], { encoding: 'utf8' });
   expect(help.match(/(?<=^ {2})--[\w-]+/gm)).toMatchSnapshot();
 });

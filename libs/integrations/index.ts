@@ -1,8 +1,8 @@
 // The one list of the built-in integrations. Each has a folder beside this file.
 import type { Integration } from '../kit/src/contract/built-in.js';
-import { agents } from './agents/index.js';
-import { bull } from './bull/index.js';
-import { bullmq } from './bullmq/index.js';
+import { agents, isAgentRequest } from './agents/index.js';
+import { bull, BULL_SANDBOX } from './bull/index.js';
+import { bullmq, BULLMQ_SANDBOX } from './bullmq/index.js';
 import { cqrs } from './cqrs/index.js';
 import { drizzle } from './drizzle/index.js';
 import { eventEmitter } from './event-emitter/index.js';
@@ -21,8 +21,9 @@ import { pgClient, pgPool } from './pg/index.js';
 import { pino } from './pino/index.js';
 import { postgres } from './postgres/index.js';
 import { prisma } from './prisma/index.js';
+import { puppeteer } from './puppeteer/index.js';
 import { schedule } from './schedule/index.js';
-import { sentry } from './sentry/index.js';
+import { isSentryRequest, sentry } from './sentry/index.js';
 import { sequelize } from './sequelize/index.js';
 import { sqs } from './sqs/index.js';
 import { temporal } from './temporal/index.js';
@@ -66,5 +67,28 @@ export const INTEGRATIONS: readonly Integration[] = [
   pino,
   openTelemetry,
   sentry,
-  agents,
 ];
+
+/** These change nothing in their library, so `disable` has no name for them. */
+export const ALWAYS_ON: readonly Integration[] = [agents, puppeteer];
+
+/** The packages that `disable` accepts in place of an integration's name. */
+export const OTHER_NAMES = {
+  redis: 'node-redis',
+  'postgres.js': 'postgres',
+  'drizzle-orm': 'drizzle',
+  'cache-manager': 'keyv',
+  'sqs-consumer': 'sqs',
+  '@ssut/nestjs-sqs': 'sqs',
+  '@temporalio/worker': 'temporal',
+  'nestjs-temporal': 'temporal',
+  'nestjs-temporal-core': 'temporal',
+  '@golevelup/nestjs-rabbitmq': 'golevelup',
+};
+
+/** The outgoing requests and child processes of libraries, which are not the app's work. */
+export const KNOWN_OUTGOING = {
+  isAwaitedBySink: isSentryRequest,
+  isInBackground: isAgentRequest,
+  idleChildren: [BULL_SANDBOX, BULLMQ_SANDBOX],
+};

@@ -14,8 +14,10 @@ import {
 } from '@nestjs/microservices';
 import { DrainPriority, Phase } from 'nestjs-drain';
 import { concat, concatMap, defer, interval, lastValueFrom, map, of, Subject, toArray } from 'rxjs';
-import { boot, config, say } from '../fixtures/harness.js';
+import { boot, optionsOf, say } from '../fixtures/harness.js';
 import { resource, source, orDeaf } from '../fixtures/roles.js';
+
+const config = optionsOf('app', 'madeBy', 'patterns', 'transport');
 
 async function acknowledge(context) {
   const { noAck, run } = config.transport.options;

@@ -1,5 +1,7 @@
 import { Command, CommandFactory, CommandRunner } from 'nest-commander';
-import { config, gate, rootModule, say } from '../fixtures/harness.js';
+import { gate, optionsOf, rootModule, say } from '../fixtures/harness.js';
+
+const config = optionsOf('fails', 'slowStart');
 
 @Command({ name: 'import' })
 class Import extends CommandRunner {

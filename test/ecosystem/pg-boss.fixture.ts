@@ -1,8 +1,10 @@
 // The guide's integration, which the spec has compiled to `config.integration`, on real pg-boss.
 import { createRequire } from 'node:module';
 import PgBoss from 'pg-boss';
-import { config, DATABASE_URL } from '../fixtures/harness.js';
+import { DATABASE_URL, optionsOf } from '../fixtures/harness.js';
 import { source } from '../fixtures/roles.js';
+
+const config = optionsOf('inField', 'integration');
 
 void source(async (work) => {
   class Mail {

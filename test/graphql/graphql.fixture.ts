@@ -1,6 +1,8 @@
 import { Args, GraphQLModule, Mutation, Resolver, Subscription } from '@nestjs/graphql';
-import { config } from '../fixtures/harness.js';
+import { optionsOf } from '../fixtures/harness.js';
 import { source } from '../fixtures/roles.js';
+
+const config = optionsOf('adapter');
 
 void source(async (work) => {
   @Resolver()

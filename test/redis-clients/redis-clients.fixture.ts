@@ -7,8 +7,8 @@ import { Cluster, Redis } from 'ioredis';
 import { createClient, createCluster } from 'redis';
 import {
   boot,
-  config,
   create,
+  optionsOf,
   REDIS,
   REDIS_PREFIX,
   REDIS_URL,
@@ -16,6 +16,8 @@ import {
   run,
   say,
 } from '../fixtures/harness.js';
+
+const config = optionsOf('client', 'closes', 'readsLater', 'scenario', 'streams', 'subscribes');
 
 const ignore = () => undefined;
 const connect = {

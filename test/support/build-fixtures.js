@@ -30,6 +30,8 @@ export function buildFixtures(target, type, folders) {
       throw new Error(`Another fixture has the name of ${source}. Rename one.`);
     written.add(output);
     const text = readFileSync(source, 'utf8').replace(/(?<=from ')\.[^']*/g, (imported) => {
+      // The production app imports the sample's build, and always runs two levels below the root.
+      if (imported.includes('/dist/')) return imported;
       const path = relative(dirname(output), outputOf(join(dirname(source), imported)));
       return path.startsWith('.') ? path : `./${path}`;
     });

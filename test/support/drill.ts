@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { freePort } from '../../scripts/free-port.js';
 import { fixturePath, tempFolder } from './apps';
 
-export const MAIN = resolve('dist/esm/cli/src/main.js');
+export const MAIN = resolve('dist/cli/main.js');
 
 export function exec(file: string, args: string[], env = {}) {
   return new Promise<{ code: unknown; stdout: string; stderr: string }>((done) =>

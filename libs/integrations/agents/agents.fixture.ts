@@ -1,7 +1,9 @@
 // An app under Elastic's or New Relic's agent, each set up by its variables. A rejection is left unhandled in mid-drain.
 import { createRequire } from 'node:module';
 import { DrainPriority, Phase } from 'nestjs-drain';
-import { boot, config, gate, say } from '../../../test/fixtures/harness.js';
+import { boot, gate, optionsOf, say } from '../../../test/fixtures/harness.js';
+
+const config = optionsOf('agent', 'rejects');
 
 const load = createRequire(process.argv[1]);
 

@@ -1,5 +1,6 @@
+import type { ClientRequest } from 'node:http';
 import type { Integration } from '../../kit/src/contract/built-in.js';
-import { FLUSH_MS, GOODBYE_MS } from '../../kit/src/limits.js';
+import { OPTIONAL_FLUSH_MS } from '../../kit/src/limits.js';
 import { loadedExports } from '../../kit/src/loaded-modules.js';
 import { log } from '../../kit/src/log.js';
 
@@ -68,10 +69,23 @@ export const agents: Integration = {
         Promise.all(
           [...told.values()].map(async ({ agent, reports }) => {
             const flushed = Promise.all(reports).then(() => agent.flush());
-            if (await context.wait(flushed, { ms: FLUSH_MS - GOODBYE_MS, silent: true })) return;
+            if (await context.wait(flushed, { ms: OPTIONAL_FLUSH_MS, silent: true })) return;
             log.warn(`The uncaught errors of this shutdown may not have reached ${agent.name}`);
           }),
         ),
     });
   },
 };
+
+/** The requests of New Relic, and Datadog's for its telemetry and its settings. */
+const AGENT_PATH = /^\/(agent_listener\/|telemetry\/proxy\/api\/v2\/apmtelemetry|v0\.7\/config$)/;
+/** Elastic's agent and OpenTelemetry's exporters say who they are. */
+const AGENT_NAME = /^(apm-agent-nodejs|OTel-OTLP-Exporter)/;
+
+export function isAgentRequest(request: ClientRequest): boolean {
+  return (
+    AGENT_PATH.test(request.path) ||
+    AGENT_NAME.test(String(request.getHeader('user-agent'))) ||
+    request.hasHeader('datadog-meta-lang')
+  );
+}

@@ -1,7 +1,9 @@
 import { BullModule, getQueueToken, Process, Processor } from '@nestjs/bull';
-import { config, REDIS, REDIS_PREFIX } from '../../../test/fixtures/harness.js';
+import { optionsOf, REDIS, REDIS_PREFIX } from '../../../test/fixtures/harness.js';
 import { resource, source } from '../../../test/fixtures/roles.js';
 import { get } from '../../../test/fixtures/stores.js';
+
+const config = optionsOf('subject');
 
 /** Two slots, so that one is fetching while the other works. */
 const worker = (isInline: boolean) => () =>

@@ -118,12 +118,12 @@ function adopt(context: Context, queue: Queue, isProvider: boolean, awaited: Awa
     name: `Bull worker ${queue.name}`,
     stop: () => isNeeded() || intake.isStopped || intake.stop(),
   });
-  const followWaits = (): void => {
+  const matchWaits = (): void => {
     if (isNeeded()) intake.start();
     else if (!intake.isStopped) void work.run({ name: 'its stop' }, () => intake.stop());
   };
-  awaited.onChange(followWaits);
-  work.signal.addEventListener('abort', followWaits);
+  awaited.onChange(matchWaits);
+  work.signal.addEventListener('abort', matchWaits);
   const running = new Set<Job>();
   // A queue that allows no stall is one whose owner wants no second run of a job.
   const mayRerun = queue.settings.maxStalledCount !== 0;
@@ -140,7 +140,7 @@ function adopt(context: Context, queue: Queue, isProvider: boolean, awaited: Awa
   context.wrap(queue, 'processJob', (processJob) => (job, doNotFetch) => {
     if (!job) return processJob(job);
     const name = `${queue.name} job ${job.id}`;
-    const hold = work.hold({ name, requeue: () => requeue(job) });
+    const entry = work.begin({ name, requeue: () => requeue(job) });
     const moveToFailed = job.moveToFailed.bind(job);
     let hasFailed = false;
     const fail: Job['moveToFailed'] = async (...args) => {
@@ -157,7 +157,7 @@ function adopt(context: Context, queue: Queue, isProvider: boolean, awaited: Awa
       .catch((error: unknown) => context.fault(name, error))
       .finally(() => {
         running.delete(job);
-        hold.release(hasFailed);
+        entry.end(hasFailed);
       });
     return processing;
   });
@@ -183,7 +183,7 @@ function adopt(context: Context, queue: Queue, isProvider: boolean, awaited: Awa
     name: `Bull queue ${queue.name}`,
     phase: 'connections',
     waitsFor: REDIS_ANSWER,
-    onlyIfAsked: !isProvider,
+    closedByApp: !isProvider,
     owns: [[queue, 'clients']],
     replaces: ['close', ...hooks].map((method) => [queue, method]),
     // With a job still running, it stays open and renews the lock, and closes when that job ends.
@@ -194,11 +194,10 @@ function adopt(context: Context, queue: Queue, isProvider: boolean, awaited: Awa
       if (
         running.size === 0 &&
         queue.clients.every(({ status }) => status === 'reconnecting' || status === 'connecting')
-      )
-        return (
-          void queue.close(true).catch(() => undefined),
-          queue.clients.forEach((client) => cutRedis(client))
-        );
+      ) {
+        queue.close(true).catch(() => undefined);
+        return queue.clients.forEach((client) => cutRedis(client));
+      }
       // Its wait for jobs leaves a rejection unhandled if Redis goes meanwhile. Sandboxes need that wait.
       const closed = queue.close(running.size === 0 && !queue.childPool);
       return running.size > 0 ? undefined : closed;
@@ -225,3 +224,6 @@ export const bull: Integration = {
     });
   },
 };
+
+/** The script of a sandbox, which idles between jobs and ends with its queue. */
+export const BULL_SANDBOX = /[\\/]bull[\\/]lib[\\/]/;

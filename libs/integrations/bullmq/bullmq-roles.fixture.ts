@@ -1,8 +1,10 @@
 import { BullModule, getQueueToken, Processor, WorkerHost } from '@nestjs/bullmq';
 import { Queue, Worker } from 'bullmq';
-import { config } from '../../../test/fixtures/harness.js';
+import { optionsOf } from '../../../test/fixtures/harness.js';
 import { bullOptions, resource, source } from '../../../test/fixtures/roles.js';
 import { inField } from '../../../test/fixtures/stores.js';
+
+const config = optionsOf('subject');
 
 const subjects = {
   'BullMQ worker': () =>

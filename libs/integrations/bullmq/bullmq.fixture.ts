@@ -18,13 +18,27 @@ import { Redis } from 'ioredis';
 import { DrainPriority, Phase, ShutdownService } from 'nestjs-drain';
 import {
   boot,
-  config,
   gate,
+  optionsOf,
   REDIS,
   REDIS_PREFIX,
   REDIS_URL,
   say,
 } from '../../../test/fixtures/harness.js';
+
+const config = optionsOf(
+  'cappedMs',
+  'closesItself',
+  'enqueueInHook',
+  'manual',
+  'noJobSignal',
+  'noQueueEvents',
+  'provided',
+  'sharedConnection',
+  'slowFactory',
+  'slowInit',
+  'worker',
+);
 
 const shared = config.sharedConnection && new Redis(REDIS_URL, { maxRetriesPerRequest: null });
 const options = { connection: shared || REDIS, prefix: REDIS_PREFIX };

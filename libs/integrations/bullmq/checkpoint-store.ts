@@ -1,5 +1,5 @@
 import type { CheckpointStore } from '../../kit/src/contract/job-store.js';
-import type { Job } from './internals.js';
+import type { Job } from './shapes.js';
 
 /** BullMQ's wrapper around ioredis or node-redis. Before 5.77, ioredis itself. */
 interface Client {

@@ -2,8 +2,10 @@ import type { Context, Unit, Work } from '../../kit/src/contract/built-in.js';
 import type { AwaitedJobs } from '../../kit/src/awaited-jobs.js';
 import { JOB_RUN, type StoppableRun } from '../../kit/src/job-symbols.js';
 import { log } from '../../kit/src/log.js';
-import * as bullmq from './internals.js';
-import type { Job, Worker } from './internals.js';
+import { beginClose, cutConnections, killSandboxes } from './closing.js';
+import { meaningOf, requeue, versionWithoutRequeue, waitingError } from './hand-back.js';
+import { hookEarlierJobs, hookJobs } from './job-hooks.js';
+import type { Job, Worker } from './shapes.js';
 import { LateIntake } from './late-intake.js';
 
 interface JobRun extends Unit, StoppableRun {
@@ -22,7 +24,7 @@ type RunningJob = Job & { [JOB_RUN]?: JobRun };
 /** One BullMQ worker through a shutdown: stop fetching, give up, hand back, close. */
 export class DrainedWorker {
   private running = 0;
-  private closing?: ReturnType<typeof bullmq.beginClose>;
+  private closing?: ReturnType<typeof beginClose>;
   private exiting?: Promise<unknown>;
   private readonly seesAllJobs: boolean;
   private readonly lateIntake: LateIntake;
@@ -41,7 +43,7 @@ export class DrainedWorker {
         this.returnUnstarted(this.newRun(job.id, token, () => job)),
     };
     this.lateIntake = new LateIntake(worker, host, work, awaited, context);
-    bullmq.hookJobs(worker, context, {
+    hookJobs(worker, context, {
       process: (job: RunningJob, token, next) => {
         const run = this.newRun(job.id, token, () => job);
         if (this.lateIntake.hasTaken(token)) run.stopSignal = this.lateIntake.stopSignal;
@@ -60,7 +62,7 @@ export class DrainedWorker {
     });
     this.seesAllJobs =
       isNew ||
-      bullmq.hookEarlierJobs(worker, context, (earlier) => {
+      hookEarlierJobs(worker, context, (earlier) => {
         const run = this.newRun(earlier.id, earlier.token, () => earlier.load());
         const end = this.begin(run);
         return async (job: RunningJob, store, thrown) => {
@@ -79,7 +81,7 @@ export class DrainedWorker {
 
   /** A worker that allows no stall is one whose owner wants no second run of a job. */
   private get mayRerun(): boolean {
-    return this.worker.opts.maxStalledCount !== 0 && !bullmq.versionWithoutRequeue(this.worker);
+    return this.worker.opts.maxStalledCount !== 0 && !versionWithoutRequeue(this.worker);
   }
 
   /**
@@ -106,13 +108,13 @@ export class DrainedWorker {
   }
 
   cut(): void {
-    bullmq.cutConnections(this.worker);
+    cutConnections(this.worker);
   }
 
-  private beginClose(): ReturnType<typeof bullmq.beginClose> {
+  private beginClose(): ReturnType<typeof beginClose> {
     const { worker, lateIntake } = this;
     const wasTakingJobs = worker.isRunning() && !worker.isPaused();
-    const closing = bullmq.beginClose(worker, this.context, {
+    const closing = beginClose(worker, this.context, {
       jobsDone: () => this.work.settled(),
       lastFetch: (end) => this.work.run({ name: 'a last fetch' }, end),
       lateJob: async (job) =>
@@ -142,7 +144,7 @@ export class DrainedWorker {
   }
 
   private begin(run: JobRun): () => void {
-    const hold = this.work.hold(run);
+    const entry = this.work.begin(run);
     this.running++;
     return () => {
       this.running--;
@@ -152,7 +154,7 @@ export class DrainedWorker {
           new Error(`Redis did not store that it ${run.unstored}, so it may run again`),
         );
       }
-      hold.release(run.hasFailed);
+      entry.end(run.hasFailed);
     };
   }
 
@@ -166,17 +168,16 @@ export class DrainedWorker {
       thrown = { error };
     }
     const isMoved = this.isRequeued(run, thrown);
-    if (isMoved && (await isMoved))
-      throw bullmq.waitingError(`${run.name} is no longer this worker's`);
+    if (isMoved && (await isMoved)) throw waitingError(`${run.name} is no longer this worker's`);
     if (thrown) throw thrown.error;
     return result;
   }
 
   /** Decides what becomes of a job whose processor has ended. False leaves that to BullMQ. */
   private isRequeued(run: JobRun, thrown?: { error: unknown }): false | Promise<true> {
-    if (run.verdict === 'lock lost') return Promise.resolve(true);
-    if (run.verdict) return this.requeue(run).then(() => true);
-    const meaning = thrown && bullmq.meaningOf(thrown.error);
+    if (run.stopReason === 'lock lost') return Promise.resolve(true);
+    if (run.stopReason) return this.requeue(run).then(() => true);
+    const meaning = thrown && meaningOf(thrown.error);
     if (meaning === 'moved') return false;
     run.hasFailed = thrown !== undefined;
     if (!thrown || !this.work.signal.aborted || !this.mayRerun || meaning === 'unrecoverable') {
@@ -197,7 +198,7 @@ export class DrainedWorker {
     const { connection } = this.worker.opts;
     await (this.exiting ??= Promise.allSettled([
       connection?.ping?.().catch(() => connection.connect?.()),
-      bullmq.killSandboxes(this.worker),
+      killSandboxes(this.worker),
     ]));
     if (this.mayRerun) await this.requeue(run);
   }
@@ -205,7 +206,7 @@ export class DrainedWorker {
   /** If this fails the job stays locked, and BullMQ's stall check recovers it. */
   private requeue(run: JobRun): Promise<unknown> {
     return (run.requeuing ??= Promise.resolve(run.load())
-      .then((job) => job && bullmq.requeue(job, run.token))
+      .then((job) => job && requeue(job, run.token))
       .catch((cause: Error) =>
         this.context.fault(
           run.name,

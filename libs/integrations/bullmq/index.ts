@@ -4,14 +4,9 @@ import { GOODBYE_MS } from '../../kit/src/limits.js';
 import { log } from '../../kit/src/log.js';
 import { REDIS_ANSWER } from '../../kit/src/redis-client.js';
 import { DrainedWorker } from './drained-worker.js';
-import {
-  cutConnections,
-  dropErrorsAfterClose,
-  versionWithoutRequeue,
-  WORKER,
-  type Connected,
-  type Worker,
-} from './internals.js';
+import { cutConnections, dropErrorsAfterClose } from './closing.js';
+import { versionWithoutRequeue } from './hand-back.js';
+import { WORKER, type Connected, type Worker } from './shapes.js';
 import {
   eachWorkerHost,
   queueEventsHostOf,
@@ -48,7 +43,7 @@ function drainWorkers(context: Context): void {
       owner,
       waitsFor: REDIS_ANSWER,
       handlers: owner && { methodKey: WORKER_EVENT_METADATA },
-      // With Redis gone this never ends. The jobs have holds of their own, and the close reports the rest.
+      // With Redis gone this never ends. The jobs have entries of their own, and the close reports the rest.
       stop: () =>
         context.wait(Promise.all(workers.map((one) => one.stop())), {
           ms: GOODBYE_MS,
@@ -99,7 +94,7 @@ function closeQueues(context: Context): void {
       name: `BullMQ ${kind} ${host ?? connected.name ?? ''}`.trim(),
       phase: 'connections',
       waitsFor: REDIS_ANSWER,
-      onlyIfAsked: !isProvider && !host,
+      closedByApp: !isProvider && !host,
       replaces: ['close', ...hooks].map((method) => [connected, method]),
       close: () => connected.close(),
       cut: () => cutConnections(connected),
@@ -116,3 +111,6 @@ export const bullmq: Integration = {
     closeQueues(context);
   },
 };
+
+/** The script of a sandbox, which idles between jobs and ends with its worker. */
+export const BULLMQ_SANDBOX = /[\\/]bullmq[\\/]dist[\\/]/;

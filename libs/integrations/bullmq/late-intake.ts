@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Context, Work } from '../../kit/src/contract/built-in.js';
 import type { AwaitedJobs } from '../../kit/src/awaited-jobs.js';
-import { fetchWhileClosing, processWhileClosing, type Job, type Worker } from './internals.js';
+import type { Job, Worker } from './shapes.js';
 
 /** How long to wait before the next fetch, when the queue was empty or every slot is busy. */
 const FETCH_EVERY_MS = 25;
@@ -81,4 +81,23 @@ export class LateIntake {
     else await this.host.returnUnstarted(job, token);
     return true;
   }
+}
+
+/** `getNextJob` refuses once the worker is closing, so it is called on a view of the worker that is not. */
+function fetchWhileClosing(worker: Worker, token: string): Promise<Job | undefined> {
+  // Redis enforces the rate limit. The worker's own note of it would start a wait that nothing ends.
+  const view = Object.assign(Object.create(worker) as Worker, {
+    closing: undefined,
+    limitUntil: 0,
+  });
+  return view.getNextJob(token, { block: false }) as Promise<unknown> as Promise<Job | undefined>;
+}
+
+/** Older versions renew only the locks of the jobs that their own loop has fetched. */
+function processWhileClosing(worker: Worker, job: Job, token: string): Promise<unknown> {
+  const { lockDuration } = worker.opts;
+  const renew = (): void => void job.extendLock(token, lockDuration).catch(() => undefined);
+  const timer = worker.lockManager ? undefined : setInterval(renew, lockDuration / 2);
+  const fetchesNext = (): boolean => false;
+  return worker.processJob(job, token, fetchesNext, new Set()).finally(() => clearInterval(timer));
 }

@@ -2,7 +2,7 @@
 import type * as NestBullMq from '@nestjs/bullmq';
 import type { Integration, Context, Match } from '../../kit/src/contract/built-in.js';
 import { warnMissing } from '../../kit/src/log.js';
-import type { Worker } from './internals.js';
+import type { Worker } from './shapes.js';
 
 export interface WorkerHost extends Pick<NestBullMq.WorkerHost, 'process'> {
   readonly worker: Worker;

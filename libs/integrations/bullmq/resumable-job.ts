@@ -7,7 +7,8 @@ import {
 } from '../../kit/src/job-symbols.js';
 import { log } from '../../kit/src/log.js';
 import { checkpointStore } from './checkpoint-store.js';
-import { requeue, versionWithoutRequeue, waitingError, type Job } from './internals.js';
+import { requeue, versionWithoutRequeue, waitingError } from './hand-back.js';
+import type { Job } from './shapes.js';
 
 type RunningJob = Job & { [JOB_RUN]?: StoppableRun; [TEST_SETUP]?: TestSetup };
 
@@ -44,7 +45,7 @@ export async function openJob(
       stopSignal: run?.stopSignal ?? stopSignal,
     }),
     stop(reason) {
-      if (run) run.verdict = reason;
+      if (run) run.stopReason = reason;
       return waitingError(`${name} stops here (${reason}). Let this error through.`);
     },
     async requeue() {

@@ -2,7 +2,9 @@ import { BullModule, Processor, WorkerHost } from '@nestjs/bullmq';
 import { Injectable } from '@nestjs/common';
 import { Worker } from 'bullmq';
 import { ResumableJobs } from 'nestjs-drain';
-import { boot, config, gate, REDIS, REDIS_PREFIX, say } from '../../../test/fixtures/harness.js';
+import { boot, gate, optionsOf, REDIS, REDIS_PREFIX, say } from '../../../test/fixtures/harness.js';
+
+const config = optionsOf('forEach', 'handMade', 'holdAt', 'reverse', 'worker');
 
 const options = { connection: REDIS, prefix: REDIS_PREFIX };
 

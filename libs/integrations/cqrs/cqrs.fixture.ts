@@ -9,8 +9,10 @@ import {
   Saga,
 } from '@nestjs/cqrs';
 import { map } from 'rxjs';
-import { config } from '../../../test/fixtures/harness.js';
+import { optionsOf } from '../../../test/fixtures/harness.js';
 import { source, publisher } from '../../../test/fixtures/roles.js';
+
+const config = optionsOf('subject');
 
 /** `event`, `query` or `saga`. */
 const kind = config.subject.replace('CQRS ', '');

@@ -3,9 +3,11 @@ import { drizzle as onPg } from 'drizzle-orm/node-postgres';
 import { drizzle as onPostgresJs } from 'drizzle-orm/postgres-js';
 import pg from 'pg';
 import postgres from 'postgres';
-import { config, DATABASE_URL } from '../../../test/fixtures/harness.js';
+import { DATABASE_URL, optionsOf } from '../../../test/fixtures/harness.js';
 import { resource } from '../../../test/fixtures/roles.js';
-import { inField, INSERT } from '../../../test/fixtures/stores.js';
+import { inField } from '../../../test/fixtures/stores.js';
+
+const config = optionsOf('subject');
 
 const pool = () =>
   new pg.Pool({ connectionString: DATABASE_URL, max: 2 }).on('error', () => undefined);

@@ -1,7 +1,9 @@
 import { Injectable, Scope } from '@nestjs/common';
 import { EventEmitter2, EventEmitterModule, OnEvent } from '@nestjs/event-emitter';
-import { config } from '../../../test/fixtures/harness.js';
+import { optionsOf } from '../../../test/fixtures/harness.js';
 import { source, publisher } from '../../../test/fixtures/roles.js';
+
+const config = optionsOf('subject');
 
 const scope = config.subject.includes('request-scoped') ? Scope.REQUEST : Scope.DEFAULT;
 

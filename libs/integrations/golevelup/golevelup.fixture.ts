@@ -5,8 +5,10 @@ import {
   RabbitRPC,
 } from '@golevelup/nestjs-rabbitmq';
 import { Injectable } from '@nestjs/common';
-import { config } from '../../../test/fixtures/harness.js';
+import { optionsOf } from '../../../test/fixtures/harness.js';
 import { resource, source, orDeaf } from '../../../test/fixtures/roles.js';
+
+const config = optionsOf('app', 'transport');
 
 const consumer = () =>
   source(async (given) => {

@@ -72,8 +72,8 @@ function adopt(amqp: Connection, context: Context): void {
     });
   const work = addSource('handlers', 'signal');
   addSource('temporary queues', 'intake');
-  /** The messages whose processing has not ended, each with its hold. */
-  const running = new Map<Message, ReturnType<Work['hold']>>();
+  /** The messages whose processing has not ended, each with its entry. */
+  const running = new Map<Message, ReturnType<Work['begin']>>();
   const publishing = new Set<object>();
 
   // After a reconnection, or a signal during the boot.
@@ -90,15 +90,18 @@ function adopt(amqp: Connection, context: Context): void {
         if (!message) return consume(message);
         const queue = amqp.getConsumer(message.fields.consumerTag)?.msgOptions?.queue;
         const unit = { name: `a message of ${queue || 'an unnamed queue'}` };
-        const hold = work.hold(unit);
-        running.set(message, hold);
+        const entry = work.begin(unit);
+        running.set(message, entry);
         return consume(message)
           .catch((error: unknown) => {
             if (!context.isStopping) throw error;
             // Its channel has closed. Before version 9, this rejection would be an unhandled one.
             context.fault(unit.name, error);
           })
-          .finally(() => (running.delete(message), hold.release()));
+          .finally(() => {
+            running.delete(message);
+            entry.end();
+          });
       }),
   );
 
@@ -107,7 +110,7 @@ function adopt(amqp: Connection, context: Context): void {
     (handler: Handler): Handler =>
     async (content, raw, ...rest) => {
       const end = (hasFailed: boolean): void =>
-        [raw].flat().forEach((message) => running.get(message)?.release(hasFailed));
+        [raw].flat().forEach((message) => running.get(message)?.end(hasFailed));
       try {
         const result = await handler(content, raw, ...rest);
         if (context.isStopping && !amqp.managedConnection?.isConnected())
@@ -143,7 +146,7 @@ function adopt(amqp: Connection, context: Context): void {
     phase: 'connections',
     closeMs: FLUSH_MS,
     waitsFor: BROKER_ANSWER,
-    onlyIfAsked: true,
+    closedByApp: true,
     replaces: [[amqp, 'close']],
     busy: () => [...publishing].map(() => 'a message that was published'),
     async close() {

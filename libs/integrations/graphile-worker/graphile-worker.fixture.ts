@@ -1,6 +1,8 @@
 import pg from 'pg';
-import { config, DATABASE_URL, run, say } from '../../../test/fixtures/harness.js';
+import { DATABASE_URL, optionsOf, say } from '../../../test/fixtures/harness.js';
 import { source } from '../../../test/fixtures/roles.js';
+
+const config = optionsOf('bundle', 'hasOwnPool', 'hook', 'noHandleSignals');
 
 async function inPrivateField(work) {
   const { run } = await import('graphile-worker');

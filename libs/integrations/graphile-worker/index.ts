@@ -61,7 +61,7 @@ class DrainedPool {
   }
 
   private close(): unknown {
-    if (this.hasJobs()) return this.context.state.ending !== 'close' && this.unlock();
+    if (this.hasJobs()) return this.context.state.endsProcess && this.unlock();
     // It may have a batch of results to write. Without one, a server that does not answer loses nothing.
     return this.hadJobs
       ? this.end()
@@ -75,7 +75,7 @@ class DrainedPool {
   private stop(): void {
     const { pool, context } = this;
     // `app.close()` leaves the process running, and with it the pools of other apps.
-    if (context.state.ending === 'close' && !(this.isOfThisApp && this.hasJobs())) return;
+    if (!context.state.endsProcess && !(this.isOfThisApp && this.hasJobs())) return;
     if (pool._active && !pool._shuttingDown) this.beginShutdown();
     for (const worker of this.workers) this.finish(worker).catch(() => undefined);
   }
@@ -84,10 +84,10 @@ class DrainedPool {
     const { pool, context } = this;
     const last = { getActiveJob: () => null, release: () => this.mayEnd, nudge: () => false };
     pool._workers.push(last);
-    const ended = (this.ended = pool.gracefulShutdown().catch(() => undefined));
+    this.ended = pool.gracefulShutdown().catch(() => undefined);
     // Only then does a runner's `stop()` ask the pool, and wait for it before closing the connections.
     pool._active = true;
-    void ended.then(() => (pool._active = false));
+    void this.ended.then(() => (pool._active = false));
     context.wrap(
       pool,
       'gracefulShutdown',

@@ -1,9 +1,11 @@
 import KeyvRedis from '@keyv/redis';
 import { CACHE_MANAGER, CacheModule } from '@nestjs/cache-manager';
 import { Keyv } from 'keyv';
-import { config, REDIS_URL } from '../../../test/fixtures/harness.js';
+import { optionsOf, REDIS_URL } from '../../../test/fixtures/harness.js';
 import { resource } from '../../../test/fixtures/roles.js';
 import { get, inField, keyOf } from '../../../test/fixtures/stores.js';
+
+const config = optionsOf('unclosed');
 
 const store = new KeyvRedis(REDIS_URL);
 

@@ -1,8 +1,10 @@
 import { Kysely, PostgresDialect, sql } from 'kysely';
 import pg from 'pg';
-import { config, DATABASE_URL } from '../../../test/fixtures/harness.js';
+import { DATABASE_URL, optionsOf } from '../../../test/fixtures/harness.js';
 import { resource } from '../../../test/fixtures/roles.js';
 import { inField, writeBoth, runTransaction } from '../../../test/fixtures/stores.js';
+
+const config = optionsOf('subject');
 
 const pool = () =>
   new pg.Pool({ connectionString: DATABASE_URL, max: 2 }).on('error', () => undefined);

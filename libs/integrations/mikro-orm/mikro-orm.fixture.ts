@@ -1,9 +1,11 @@
 import { EntitySchema, MikroORM } from '@mikro-orm/core';
 import { MikroOrmModule } from '@mikro-orm/nestjs';
 import { PostgreSqlDriver } from '@mikro-orm/postgresql';
-import { config, DATABASE_URL, run } from '../../../test/fixtures/harness.js';
+import { DATABASE_URL, optionsOf } from '../../../test/fixtures/harness.js';
 import { resource } from '../../../test/fixtures/roles.js';
 import { get, inField, writeBoth, runTransaction } from '../../../test/fixtures/stores.js';
+
+const config = optionsOf('subject', 'unclosed');
 
 const Row = new EntitySchema({
   name: 'Row',

@@ -1,8 +1,10 @@
 import { getConnectionToken, MongooseModule } from '@nestjs/mongoose';
 import mongoose from 'mongoose';
-import { config } from '../../../test/fixtures/harness.js';
+import { optionsOf } from '../../../test/fixtures/harness.js';
 import { resource } from '../../../test/fixtures/roles.js';
 import { get, inField } from '../../../test/fixtures/stores.js';
+
+const config = optionsOf('unclosed', 'url');
 
 const connect = () => mongoose.createConnection(config.url, { maxPoolSize: 2 }).asPromise();
 

@@ -1,8 +1,10 @@
 import withCallbacks from 'mysql2';
 import withPromises from 'mysql2/promise';
-import { config } from '../../../test/fixtures/harness.js';
+import { optionsOf } from '../../../test/fixtures/harness.js';
 import { resource } from '../../../test/fixtures/roles.js';
 import { inField, provided } from '../../../test/fixtures/stores.js';
+
+const config = optionsOf('subject', 'url');
 
 const options = { uri: config.url, connectionLimit: 2 };
 const statement = 'INSERT INTO `rows` VALUES (?)';

@@ -1,7 +1,7 @@
 import type * as Api from '@opentelemetry/api';
 import type { BasicTracerProvider } from '@opentelemetry/sdk-trace-node';
 import type { Context, Integration, ShutdownReport } from '../../kit/src/contract/built-in.js';
-import { FLUSH_MS, GOODBYE_MS } from '../../kit/src/limits.js';
+import { OPTIONAL_FLUSH_MS } from '../../kit/src/limits.js';
 import { log } from '../../kit/src/log.js';
 
 /** The providers of metrics and logs have the same two. */
@@ -76,7 +76,7 @@ const PROVIDERS: Record<string, () => Provider | undefined> = {
 
 /** The SDK exports metrics and logs by default, also from an app that has no collector for them. */
 async function onlyWarn(context: Context, name: string, flushed: Promise<void>): Promise<void> {
-  const limit = { ms: FLUSH_MS - GOODBYE_MS, silent: true } as const;
+  const limit = { ms: OPTIONAL_FLUSH_MS, silent: true } as const;
   if (await context.wait(flushed, limit).catch(() => false)) return;
   log.warn(
     `The last ${name} did not reach their collector. If there is none, set OTEL_METRICS_EXPORTER ` +

@@ -3,8 +3,10 @@ import { metrics, trace } from '@opentelemetry/api';
 import { logs } from '@opentelemetry/api-logs';
 import { NodeSDK } from '@opentelemetry/sdk-node';
 import { DrainPriority, Phase } from 'nestjs-drain';
-import { boot, config, gate } from '../../../test/fixtures/harness.js';
+import { boot, gate, optionsOf } from '../../../test/fixtures/harness.js';
 import { sink } from '../../../test/fixtures/roles.js';
+
+const config = optionsOf('endedBy', 'isBare', 'subject');
 
 const sdk = new NodeSDK({ autoDetectResources: false });
 sdk.start();

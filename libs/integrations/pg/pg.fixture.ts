@@ -1,8 +1,10 @@
 import { DrainPriority, Phase } from 'nestjs-drain';
 import pg from 'pg';
-import { boot, config, DATABASE_URL, gate, say } from '../../../test/fixtures/harness.js';
+import { boot, DATABASE_URL, gate, optionsOf, say } from '../../../test/fixtures/harness.js';
 import { resource } from '../../../test/fixtures/roles.js';
 import { inField, INSERT } from '../../../test/fixtures/stores.js';
+
+const config = optionsOf('closes', 'holds', 'olderPg', 'ownDrain', 'subject', 'tunnel');
 
 const use = { write: (client, id) => client.query(INSERT, [id]), close: (client) => client.end() };
 const ignore = () => undefined;

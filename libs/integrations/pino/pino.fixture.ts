@@ -1,7 +1,9 @@
 import { appendFile } from 'node:fs/promises';
 import { Logger as PinoLogger, LoggerModule } from 'nestjs-pino';
-import { config } from '../../../test/fixtures/harness.js';
+import { optionsOf } from '../../../test/fixtures/harness.js';
 import { sink, Chatter } from '../../../test/fixtures/roles.js';
+
+const config = optionsOf('file');
 
 let batch = '';
 // As those for log services do, it sends in batches.

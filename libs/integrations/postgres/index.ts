@@ -33,7 +33,10 @@ function watchQueries(sql: Sql, calls: RunningCalls, context: Context): void {
           const done = calls.begin('a running query');
           for (const key of ['resolve', 'reject'] as const) {
             const settle = this[key].bind(this);
-            this[key] = (value: unknown): unknown => (done(), settle(value));
+            this[key] = (value: unknown): unknown => {
+              done();
+              return settle(value);
+            };
           }
         }
         return handle.apply(this, args);

@@ -1,7 +1,9 @@
 import postgres from 'postgres';
-import { config, DATABASE_URL } from '../../../test/fixtures/harness.js';
+import { DATABASE_URL, optionsOf } from '../../../test/fixtures/harness.js';
 import { resource } from '../../../test/fixtures/roles.js';
-import { INSERT, provided, writeBoth, runTransaction } from '../../../test/fixtures/stores.js';
+import { provided, writeBoth, runTransaction } from '../../../test/fixtures/stores.js';
+
+const config = optionsOf('subject');
 
 const subjects = {
   'postgres.js': () =>

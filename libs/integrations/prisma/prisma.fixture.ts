@@ -4,9 +4,11 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { Injectable } from '@nestjs/common';
 import { DrainPriority, Phase } from 'nestjs-drain';
-import { config, DATABASE_URL, never, say } from '../../../test/fixtures/harness.js';
+import { DATABASE_URL, optionsOf, say } from '../../../test/fixtures/harness.js';
 import { resource, spied } from '../../../test/fixtures/roles.js';
 import { get } from '../../../test/fixtures/stores.js';
+
+const config = optionsOf('decorated', 'unclosed');
 
 function prisma() {
   const folder = join(process.argv[1], '../../prisma');

@@ -1,7 +1,9 @@
 import { Injectable } from '@nestjs/common';
 import { Cron, Interval, ScheduleModule, SchedulerRegistry, Timeout } from '@nestjs/schedule';
 import { ShutdownService } from 'nestjs-drain';
-import { boot, config, gate, say } from '../../../test/fixtures/harness.js';
+import { boot, gate, optionsOf, say } from '../../../test/fixtures/harness.js';
+
+const config = optionsOf('outwaits', 'renamed', 'slow', 'timeoutMs');
 
 const tick = (kind: string) => (kind === config.slow ? gate(kind) : say(`tick ${kind}`));
 

@@ -103,3 +103,7 @@ export const sentry: Integration = {
     context.each<Client>({ has: ['flush'], in: clients }, (client) => adopt(context, client));
   },
 };
+
+/** The flush waits for these itself. */
+export const isSentryRequest = ({ path }: { path: string }): boolean =>
+  /\/api\/\d+\/envelope\//.test(path);

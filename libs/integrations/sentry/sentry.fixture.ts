@@ -1,7 +1,9 @@
 import * as Sentry from '@sentry/nestjs';
 import { Phase, ShutdownService } from 'nestjs-drain';
-import { boot, config, say } from '../../../test/fixtures/harness.js';
+import { boot, optionsOf, say } from '../../../test/fixtures/harness.js';
 import { sink } from '../../../test/fixtures/roles.js';
+
+const config = optionsOf('burst', 'dsn', 'failing', 'isLimited', 'subject');
 
 Sentry.init({ dsn: config.dsn });
 

@@ -1,8 +1,10 @@
 import { getConnectionToken, SequelizeModule } from '@nestjs/sequelize';
 import { Sequelize } from 'sequelize';
-import { config, DATABASE_URL } from '../../../test/fixtures/harness.js';
+import { DATABASE_URL, optionsOf } from '../../../test/fixtures/harness.js';
 import { resource } from '../../../test/fixtures/roles.js';
 import { get, inField, INSERT } from '../../../test/fixtures/stores.js';
+
+const config = optionsOf('unclosed');
 
 const options = { uri: DATABASE_URL, dialect: 'postgres', logging: false, pool: { max: 2 } };
 

@@ -1,5 +1,7 @@
 import { SQSClient } from '@aws-sdk/client-sqs';
-import { config } from '../../../test/fixtures/harness.js';
+import { optionsOf } from '../../../test/fixtures/harness.js';
+
+const config = optionsOf('endpoint');
 
 /** For a consumer of the one queue of server.driver.ts. */
 export function sqsOptions() {

@@ -1,9 +1,11 @@
 import { once } from 'node:events';
 import { SqsConsumerEventHandler, SqsMessageHandler, SqsModule } from '@ssut/nestjs-sqs';
 import { Consumer } from 'sqs-consumer';
-import { config, gate, say } from '../../../test/fixtures/harness.js';
+import { gate, optionsOf, say } from '../../../test/fixtures/harness.js';
 import { source } from '../../../test/fixtures/roles.js';
 import { sqsOptions } from './sqs-options.fixture.js';
+
+const config = optionsOf('asksFirst', 'subject');
 
 const nestjsSqs = (isBatch: boolean) => async (work) => {
   class Orders {

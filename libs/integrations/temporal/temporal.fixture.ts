@@ -1,8 +1,10 @@
 // Each worker is set up as its library's own guide has it.
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Injectable } from '@nestjs/common';
-import { config, REDIS_PREFIX, say } from '../../../test/fixtures/harness.js';
+import { optionsOf, REDIS_PREFIX, say } from '../../../test/fixtures/harness.js';
 import { source } from '../../../test/fixtures/roles.js';
+
+const config = optionsOf('address', 'idle', 'subject', 'tellsWhenIdle');
 
 const subjects = {
   async 'Temporal worker'(work) {

@@ -1,6 +1,8 @@
 import { Controller, Get, Inject } from '@nestjs/common';
 import { HealthCheckService, TerminusModule } from '@nestjs/terminus';
-import { boot, config } from '../../../test/fixtures/harness.js';
+import { boot, optionsOf } from '../../../test/fixtures/harness.js';
+
+const config = optionsOf('sleepMs');
 
 @Controller()
 class Routes {

@@ -21,7 +21,7 @@ export const throttler: Integration = {
         phase: 'connections',
         owns: [[storage, 'redis']],
         replaces: storage.disconnectRequired ? [[storage, 'onModuleDestroy']] : [],
-        onlyIfAsked: 'if the process lives on',
+        closedByApp: 'if the process lives on',
         unrefIdle: () => unrefIdleRedis(storage.redis),
         ...closingRedis(() => [storage.redis]),
       }),

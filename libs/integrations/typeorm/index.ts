@@ -74,7 +74,7 @@ function adopt(context: Context, source: DataSource, name: string): void {
   context.resource({
     name,
     phase: 'database',
-    onlyIfAsked: true,
+    closedByApp: true,
     replaces: [[source, 'destroy']],
     // A runner that is held but idle, as for an advisory lock, is no use.
     uses: () => raw?.uses() ?? [],

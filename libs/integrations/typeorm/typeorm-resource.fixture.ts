@@ -1,7 +1,9 @@
 import { getDataSourceToken, TypeOrmModule } from '@nestjs/typeorm';
 import { DataSource } from 'typeorm';
-import { config, DATABASE_URL, never } from '../../../test/fixtures/harness.js';
+import { DATABASE_URL, optionsOf } from '../../../test/fixtures/harness.js';
 import { resource, spied } from '../../../test/fixtures/roles.js';
+
+const config = optionsOf('unclosed');
 
 const options = { type: 'postgres', url: DATABASE_URL, poolSize: 2 } as const;
 const useFactory = () => spied(new DataSource(options)).initialize();

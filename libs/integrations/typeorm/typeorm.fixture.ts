@@ -1,7 +1,16 @@
 import { Injectable } from '@nestjs/common';
 import { InjectDataSource, TypeOrmModule } from '@nestjs/typeorm';
 import { DrainPriority, Phase } from 'nestjs-drain';
-import { boot, config, DATABASE_URL, gate, never, say } from '../../../test/fixtures/harness.js';
+import { boot, DATABASE_URL, gate, never, optionsOf, say } from '../../../test/fixtures/harness.js';
+
+const config = optionsOf(
+  'idleRunner',
+  'lastWrite',
+  'poolSize',
+  'rawClient',
+  'transaction',
+  'waiter',
+);
 
 const options = { type: 'postgres', url: DATABASE_URL, poolSize: config.poolSize } as const;
 const insert = (source, value: string) => source.query('INSERT INTO rows VALUES ($1)', [value]);

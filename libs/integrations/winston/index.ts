@@ -22,7 +22,11 @@ interface HttpTransport {
 /** Asks twice in a row, since a line may be between two buffers. The sink's own cap reports a timeout. */
 function until(isMet: () => boolean, context: Context): Promise<unknown> {
   let count = 0;
-  return context.wait(() => (count = isMet() ? count + 1 : 0) === 2, {
+  const isMetTwice = (): boolean => {
+    count = isMet() ? count + 1 : 0;
+    return count === 2;
+  };
+  return context.wait(isMetTwice, {
     ms: FLUSH_MS,
     silent: true,
   });
@@ -60,7 +64,10 @@ async function flush(
       const finished = once(logger, 'finish', { signal });
       logger.end();
       // A later line would throw into whoever logs it, up to the listeners of the exit. So this is never undone.
-      logger.write = (line: { message?: unknown }) => (console.error(line.message), true);
+      logger.write = (line: { message?: unknown }) => {
+        console.error(line.message);
+        return true;
+      };
       await finished;
     }
   }

@@ -1,7 +1,9 @@
 import { WinstonModule } from 'nest-winston';
 import { createLogger, transports } from 'winston';
-import { config } from '../../../test/fixtures/harness.js';
+import { optionsOf } from '../../../test/fixtures/harness.js';
 import { sink, Chatter } from '../../../test/fixtures/roles.js';
+
+const config = optionsOf('appOptions', 'batchTo', 'closer', 'file', 'logsAtExit');
 
 const transport = config.batchTo
   ? new transports.Http({ ...config.batchTo, batch: true, batchCount: 1e6, batchInterval: 6e5 })

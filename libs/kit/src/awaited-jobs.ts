@@ -28,12 +28,12 @@ export class AwaitedJobs {
   private readonly watched = new WeakSet<object>();
 
   constructor(private readonly context: Context) {
-    context.atSignal((outlastWork) => {
+    context.atSignal((whenWorkEnds) => {
       const earlier = [...this.waits];
       if (earlier.length === 0) return;
       for (const wait of earlier) void this.watchForChildren(wait);
       // A wait that is left when the work from before the signal has ended belongs to none of it.
-      void outlastWork().then(() => earlier.forEach((wait) => this.end(wait)));
+      void whenWorkEnds().then(() => earlier.forEach((wait) => this.end(wait)));
     });
   }
 

@@ -9,7 +9,7 @@ export interface StoppableRun {
    * Set by `ResumableJobs`. Whatever the processor then returns or throws, the job goes back to
    * its queue, or is left to its new owner.
    */
-  verdict?: StopReason;
+  stopReason?: StopReason;
   /** For a job that was taken after the signal, because the app's own work awaits it. It replaces the app's `stopSignal`. */
   stopSignal?: AbortSignal;
 }

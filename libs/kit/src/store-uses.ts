@@ -52,7 +52,7 @@ export class RunningCalls {
   ): void {
     const method: unknown = Reflect.get(target, key);
     if (typeof method !== 'function') return;
-    const follow = (result: unknown, args: unknown[], self: unknown): unknown =>
+    const count = (result: unknown, args: unknown[], self: unknown): unknown =>
       isThenable(result) && counts?.(args, self) !== false
         ? Promise.resolve(result).finally(this.begin(name))
         : result;
@@ -61,7 +61,7 @@ export class RunningCalls {
       key,
       () =>
         function (this: unknown, ...args: unknown[]): unknown {
-          return follow(method.apply(this, args), args, this);
+          return count(method.apply(this, args), args, this);
         },
     );
   }

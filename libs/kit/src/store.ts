@@ -66,11 +66,11 @@ function adopt<T extends object>(row: Store<T>, store: T, label: string, context
     ...handling,
     name: `${row.name} ${label}`,
     phase: row.phase,
-    onlyIfAsked: true,
+    closedByApp: true,
     replaces: row.closers
       .filter((method) => hasMembers(store, [method]))
       .map((method) => [store, method]),
-    onPutOff(hasReturned) {
+    onCloseDeferred(hasReturned) {
       if (hasReturned) onAsked?.();
       // The hook may close a tunnel next, and an error without a listener would be uncaught.
       else if (emitter?.listeners('error').length === 0) emitter.on('error', () => undefined);

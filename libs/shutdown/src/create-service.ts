@@ -5,12 +5,12 @@ import { checkDrainOptions } from './options/drain-options.js';
 import type { ShutdownService } from './shutdown.service.js';
 import { log } from '../../kit/src/log.js';
 import { isThenable } from '../../kit/src/objects.js';
-import { follow } from './tracking/follow.js';
+import { trackResult } from './tracking/track-result.js';
 
 export function createService(coordinator: Coordinator): ShutdownService {
   return {
     get isShuttingDown() {
-      return coordinator.state.shutdown !== 'not started';
+      return coordinator.state.isStopping;
     },
     get inFlightRequests() {
       return coordinator.servers.reduce((count, one) => count + (one.inFlightRequests?.() ?? 0), 0);
@@ -25,7 +25,12 @@ export function createService(coordinator: Coordinator): ShutdownService {
           "ShutdownService.track: give a name and a promise, as in track('mail', send()).",
         );
       }
-      const tracked = follow(coordinator.work.tracked, { name }, Promise.resolve(promise), true);
+      const tracked = trackResult(
+        coordinator.work.tracked,
+        { name },
+        Promise.resolve(promise),
+        true,
+      );
       // This marks a rejection as handled, so it is logged and reported here instead.
       tracked.catch((error: unknown) => {
         log.error(`Tracked promise "${name}" was rejected: ${describeError(error).message}`, error);
@@ -43,9 +48,13 @@ export function createService(coordinator: Coordinator): ShutdownService {
       }
       const hint = secondsHint(`The drain "${name}": timeoutMs`, timeoutMs);
       if (hint) log.warn(hint);
-      return coordinator.add(
+      return coordinator.steps.add(
         'app',
-        { name, timeoutMs, run: ({ signal }) => drain({ signal, reason: coordinator.reason }) },
+        {
+          name,
+          timeoutMs,
+          run: ({ signal }) => drain({ signal, reason: coordinator.state.reason }),
+        },
         priority,
       );
     },

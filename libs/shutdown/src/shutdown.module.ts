@@ -9,10 +9,10 @@ import {
   type OnModuleInit,
 } from '@nestjs/common';
 import { ModuleRef } from '@nestjs/core';
-import { BUILT_IN_NAMES } from './app/built-ins.js';
+import { ALWAYS_ON, INTEGRATIONS, KNOWN_OUTGOING, OTHER_NAMES } from '../../integrations/index.js';
+import { SERVERS } from './servers/index.js';
 import { Container } from './nest/container.js';
-import { Coordinator } from './app/coordinator.js';
-import type { Integration } from '../../kit/src/contract/built-in.js';
+import { Coordinator, type Libraries } from './app/coordinator.js';
 import { createService } from './create-service.js';
 import type { Clock } from '../../kit/src/clock.js';
 import { checkKeys } from './options/checks.js';
@@ -23,6 +23,13 @@ import { ResumableJobs } from './resumable-jobs.js';
 import type { ShutdownOptions } from './options/shutdown-options.js';
 import { ShutdownService } from './shutdown.service.js';
 import { systemClock } from '../../kit/src/system-clock.js';
+
+/** What `disable` accepts. */
+export const BUILT_IN_NAMES = [
+  ...SERVERS.flatMap(({ names }) => names),
+  ...new Set(INTEGRATIONS.map(({ name }) => name)),
+  'outgoing',
+].sort();
 
 const CLOCK = 'nestjs-drain:clock';
 const COORDINATOR = 'nestjs-drain:coordinator';
@@ -72,11 +79,13 @@ export class ShutdownModule {
     if (typeof useFactory !== 'function') {
       throw new Error(`${where}: useFactory is missing. Give a function that returns the options.`);
     }
-    const disabled = readDisabled(options.disable, BUILT_IN_NAMES);
+    const disabled = readDisabled(options.disable, BUILT_IN_NAMES, OTHER_NAMES);
     const added = readIntegrations(
       options.integrations,
       BUILT_IN_NAMES.filter((name) => !disabled.has(name)),
     );
+    const builtIn = [...INTEGRATIONS.filter(({ name }) => !disabled.has(name)), ...ALWAYS_ON];
+    const libraries = { builtIn, added, disabled, knownOutgoing: KNOWN_OUTGOING };
     dieOnSignalsUntilInit();
     return {
       module: ShutdownModule,
@@ -91,7 +100,7 @@ export class ShutdownModule {
           provide: COORDINATOR,
           inject: [CLOCK, { token: ModuleRef, optional: true }],
           useFactory: (clock: Clock, moduleRef?: ModuleRef) =>
-            createCoordinator(moduleRef, disabled, added, clock),
+            createCoordinator(moduleRef, libraries, clock),
         },
         { provide: 'nestjs-drain:app check', inject: [COORDINATOR], useFactory: checkForApp },
         { provide: OPTIONS, inject, useFactory },
@@ -99,7 +108,7 @@ export class ShutdownModule {
           provide: SETTINGS,
           inject: [COORDINATOR, OPTIONS],
           useFactory: (coordinator: Coordinator, given: unknown) =>
-            (coordinator.settings = resolveSettings(given, process.env)),
+            (coordinator.state.settings = resolveSettings(given, process.env)),
         },
         { provide: ShutdownService, inject: [COORDINATOR], useFactory: createService },
         ResumableJobs,
@@ -120,8 +129,7 @@ function checkForApp(coordinator: Coordinator): OnModuleInit {
 /** `moduleRef` is missing if the app knows it by another copy of its class. */
 function createCoordinator(
   moduleRef: ModuleRef | undefined,
-  disabled: ReadonlySet<string>,
-  added: readonly Integration[],
+  libraries: Libraries,
   clock: Clock,
 ): Coordinator {
   if (!moduleRef) throw new Error(NO_APP);
@@ -132,5 +140,5 @@ function createCoordinator(
         'The module is global, so keep only the import in the root module.',
     );
   }
-  return new Coordinator(container, disabled, added, clock);
+  return new Coordinator(container, libraries, clock);
 }

@@ -1,6 +1,6 @@
 import { methodsOf } from '../../kit/src/objects.js';
 import type { AnyFunction } from '../../kit/src/patches.js';
-import { follow } from './tracking/follow.js';
+import { trackResult } from './tracking/track-result.js';
 import { isTracked, markTracked } from './tracking/marks.js';
 import { LIFECYCLE_HOOKS } from './nest/lifecycle.js';
 import { trackedCalls } from './tracking/tracked-calls.js';
@@ -9,9 +9,9 @@ import { wrapMethod } from './tracking/wrapper.js';
 function track(method: AnyFunction, name: string): AnyFunction {
   if (isTracked(method)) return method;
   const unit = { name };
-  const tracked = wrapMethod(method, (result, isFresh, self) => {
+  const tracked = wrapMethod(method, (result, isNewPromise, self) => {
     const work = trackedCalls.workOf(self);
-    return work ? follow(work, unit, result, isFresh) : result;
+    return work ? trackResult(work, unit, result, isNewPromise) : result;
   });
   markTracked(tracked);
   return tracked;

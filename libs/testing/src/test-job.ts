@@ -64,9 +64,9 @@ export function testJob<Job extends { data: unknown }, Result>(
 
     try {
       const result = await process(job as unknown as Job);
-      return run.verdict ? 'interrupted' : { result };
+      return run.stopReason ? 'interrupted' : { result };
     } catch (error) {
-      if (run.verdict) return 'interrupted';
+      if (run.stopReason) return 'interrupted';
       throw error;
     }
   }

@@ -2,7 +2,6 @@
 import type { EventEmitter } from 'node:events';
 import type { ShutdownReport } from './report.js';
 import type { Wait } from '../wait.js';
-import type { Hold } from '../../../shutdown/src/engine/work.js';
 import type * as Public from './integration.js';
 import type { State } from './state.js';
 
@@ -41,8 +40,8 @@ export interface Context extends Public.Context {
   listen(emitter: EventEmitter, event: string, listener: (...args: never[]) => unknown): void;
   /** Dates a use that begins now. */
   use(name: string): Use;
-  /** Calls back at the first instant of a shutdown. `outlastWork` resolves when all that runs then has ended. */
-  atSignal(callback: (outlastWork: () => Promise<void>) => void): void;
+  /** Calls back at the first instant of a shutdown. `whenWorkEnds` resolves when all that runs then has ended. */
+  atSignal(callback: (whenWorkEnds: () => Promise<void>) => void): void;
   /** Makes the delay at least this long, as the named option of another library asks. */
   delay(option: string, ms: number): void;
   /**
@@ -90,7 +89,7 @@ export interface Source extends Public.Source, Closable {
   readonly owner?: object;
   /** Each call of these is its work: on the `owner`, or without one on every provider, as a listener. */
   readonly handlers?: Handlers;
-  /** How many pieces are running, for a source that holds its work only from its stop on. */
+  /** How many pieces are running, for a source that registers its work only from its stop on. */
   countRunning?(): number;
 }
 
@@ -98,7 +97,7 @@ export interface Work extends Public.Work {
   /** Aborts when this source's work should give up. */
   readonly signal: AbortSignal;
   /** As `run`, for work whose end is an event. */
-  hold(unit: Unit): Pick<Hold, 'release'>;
+  begin(unit: Unit): { end(hasFailed?: boolean): void };
   /** Resolves when the running work has ended, or is no longer awaited. */
   settled(): Promise<void>;
 }
@@ -123,13 +122,13 @@ export interface Resource extends Public.Resource, Closable {
    */
   closesAtOnce?(method: string, args: unknown[]): boolean | 'cut';
   /** Called as a hook's close is put off, and with `true` as that call returns. */
-  onPutOff?(hasReturned: boolean): void;
+  onCloseDeferred?(hasReturned: boolean): void;
   /**
    * For what is the app's to close. At `phase` it closes only if a hook has asked, by that hook's own
    * call unless it has a `close`. If it is idle by then, a close that fails or hangs is no fault.
    * A client that a library was given may be shared with the app, which can use it until the exit.
    */
-  readonly onlyIfAsked?: boolean | 'if the process lives on';
+  readonly closedByApp?: boolean | 'if the process lives on';
   /**
    * For one that nobody has closed. It is called again and again while the process waits for its
    * event loop to empty. It keeps idle connections from holding the process, and leaves them usable.

@@ -1,12 +1,12 @@
 import { setMaxListeners } from 'node:events';
-import type { Integration } from '../../../kit/src/contract/built-in.js';
-import type { State } from '../../../kit/src/contract/state.js';
 import type { Clock } from '../../../kit/src/clock.js';
-import { outcomeOf, type Outcome, type Task } from '../engine/drain.js';
+import type { Integration } from '../../../kit/src/contract/built-in.js';
 import type { ShutdownReport } from '../../../kit/src/contract/report.js';
-import { Results } from '../engine/results.js';
-import { Runner } from '../engine/runner.js';
-import { createWait, type Wait } from '../../../kit/src/wait.js';
+import type { Ending } from '../../../kit/src/contract/state.js';
+import { log } from '../../../kit/src/log.js';
+import { Patches } from '../../../kit/src/patches.js';
+import type { Wait } from '../../../kit/src/wait.js';
+import type { Outcome, Task } from '../engine/drain.js';
 import {
   isRepl,
   onSignalsEnabled,
@@ -16,105 +16,200 @@ import {
 } from '../nest/apps.js';
 import { Boot } from '../nest/boot.js';
 import type { Container } from '../nest/container.js';
-import { resolveSettings } from '../options/settings.js';
+import type { Settings } from '../options/settings.js';
 import { ending } from '../process/ending.js';
 import { swallowedSignal } from '../process/hazards.js';
 import { Journal } from '../process/journal.js';
-import { Outgoing } from '../process/outgoing.js';
+import { Outgoing, type KnownOutgoing } from '../process/outgoing.js';
 import { Ports } from '../process/ports.js';
 import { ProcessMember } from '../process/process-member.js';
 import { withdrawReport } from '../process/report-file.js';
 import { isCtrlC } from '../process/terminal.js';
 import { WatchMode } from '../process/watch-mode.js';
+import { SERVERS } from '../servers/index.js';
 import type { Core, ServerHooks } from '../servers/server.js';
-import { log } from '../../../kit/src/log.js';
-import { Patches } from '../../../kit/src/patches.js';
 import { Audit } from '../tracking/audit.js';
 import { trackedCalls } from '../tracking/tracked-calls.js';
-import { INTEGRATIONS, SERVERS } from './built-ins.js';
+import { AppState } from './app-state.js';
 import { NestHooks } from './hooks.js';
 import { Integrations } from './integrations.js';
 import { describeFault } from './messages.js';
 import { describePlan } from './plan-message.js';
-import { placeOf, type Slot } from './plan.js';
+import type { Slot } from './plan.js';
 import { RunningWork } from './running-work.js';
 import { SetUp } from './set-up.js';
 import { ShutdownRun } from './shutdown-run.js';
 import { Sinks } from './sinks.js';
+import { Steps } from './steps.js';
+import { WorkSummary } from './work-summary.js';
+import { WorkWaits } from './work-waits.js';
 
-/** Joins one Nest container to the engine, the integrations and the process. */
+/** All that the core is told of other libraries. */
+export interface Libraries {
+  /** The built-in integrations that are not disabled. */
+  readonly builtIn: readonly Integration[];
+  /** The user's own. */
+  readonly added: readonly Integration[];
+  readonly disabled: ReadonlySet<string>;
+  readonly knownOutgoing: KnownOutgoing;
+}
+
+/** Builds the parts of one app, gives each what it uses, and tells them of the boot and the shutdown. */
 export class Coordinator implements Core {
-  /** Replaced by `ShutdownModule` once the options are known. */
-  settings = resolveSettings({}, {});
-  run?: ShutdownRun;
-  /** What Nest's hooks are given: a signal's name, or the argument of `app.close()`. */
-  signal?: string;
-  private readonly stage: { -readonly [Key in keyof State]: State[Key] } = {
-    boot: 'not started',
-    shutdown: 'not started',
-    ending: 'close',
-  };
-  readonly state: State = this.stage;
+  readonly state: AppState;
+  readonly steps: Steps;
   readonly patches = new Patches();
   readonly ports: Ports;
-  readonly journal = new Journal();
-  readonly results = new Results((outcome) => this.onFault(outcome));
   readonly servers: ServerHooks[] = [];
-  readonly wait: Wait;
-  readonly runner: Runner;
+  readonly disabled: ReadonlySet<string>;
   readonly work: RunningWork;
-  readonly outgoing: Outgoing;
-  readonly sinks = new Sinks(this);
+  readonly waits: WorkWaits;
+  readonly summary: WorkSummary;
+  readonly sinks: Sinks;
   readonly hooks: NestHooks;
-  readonly integrations: Integrations;
   readonly process: ProcessMember;
-  readonly audit?: Audit;
+  /** Set once the shutdown has begun. */
+  run?: ShutdownRun;
 
   private finish!: (report: Promise<ShutdownReport>) => void;
   readonly finished = new Promise<ShutdownReport>((resolve) => (this.finish = resolve));
   private readonly stop = new AbortController();
   readonly stopSignal: AbortSignal = this.stop.signal;
 
-  private readonly boot: Boot;
+  private readonly journal = new Journal();
   private readonly watchMode = new WatchMode();
   private readonly apps: NestApp[] = [];
+  private readonly outgoing: Outgoing;
+  private readonly integrations: Integrations;
+  private readonly audit: Audit | undefined;
+  private readonly boot: Boot;
   private readonly setUp: SetUp;
-  private stopFollowingWork?: () => void;
+  private stopReportingWork?: () => void;
 
   constructor(
     readonly container: Container,
-    readonly disabled: ReadonlySet<string>,
-    added: readonly Integration[],
+    libraries: Libraries,
     readonly clock: Clock,
   ) {
-    this.wait = createWait(clock, (name, ms) =>
-      this.results.record(outcomeOf({ name, priority: 0 }, ms, { pending: [] })),
-    );
-    this.ports = new Ports(this.patches, clock);
-    this.runner = new Runner(clock, this.results);
-    this.work = new RunningWork(this);
-    this.outgoing = new Outgoing(this.work.outgoing, clock);
-    this.hooks = new NestHooks(this);
-    this.integrations = new Integrations(this);
+    this.disabled = libraries.disabled;
+    this.state = new AppState(clock);
+    this.steps = new Steps(clock, this.state, (outcome) => this.onFault(outcome));
+    const { state, steps, patches, servers } = this;
+    const basics = { clock, state, steps };
+
+    this.ports = new Ports(patches, clock);
+    this.work = new RunningWork(basics);
+    this.waits = new WorkWaits(basics, this.work);
+    this.summary = new WorkSummary(this.work, state);
+    this.outgoing = new Outgoing(this.work.outgoing, clock, libraries.knownOutgoing);
+    this.sinks = new Sinks(steps, this.outgoing, () => (this.run as ShutdownRun).report());
+    this.audit = this.journal.isOn ? new Audit(patches, clock) : undefined;
     this.process = new ProcessMember(this);
-    this.setUp = new SetUp(this, added);
+    const { work, waits, summary, sinks, audit } = this;
+
+    this.hooks = new NestHooks({
+      ...basics,
+      container,
+      work,
+      hasDisposeHooks: () => servers.some((server) => server.hasDisposeHooks?.()),
+      beforeFirstHook: () => this.beforeFirstHook(),
+    });
+    const forProviders = { ...basics, container, patches, work, waits, hooks: this.hooks };
+    this.integrations = new Integrations({
+      ...forProviders,
+      summary,
+      sinks,
+      willLiveOn: () => this.process.willLiveOn,
+      whenListenerMayExit: () => this.process.whenListenerMayExit(),
+    });
+    this.setUp = new SetUp(
+      { ...forProviders, integrations: this.integrations, servers, audit },
+      libraries.builtIn,
+      libraries.added,
+    );
     this.boot = new Boot(
-      this.stage,
+      state,
       () => this.onInit(),
       () => this.onInitEnd(),
     );
-    if (this.journal.isOn) this.audit = new Audit(this.patches, clock);
+    this.attach(libraries.builtIn);
+  }
 
+  get hasApp(): boolean {
+    return this.apps.length > 0;
+  }
+
+  get settings(): Settings {
+    return this.state.settings;
+  }
+
+  get elapsedMs(): number {
+    return this.state.elapsedMs;
+  }
+
+  get wait(): Wait {
+    return this.steps.wait;
+  }
+
+  add(slot: Slot, task: Task): void {
+    this.steps.add(slot, task);
+  }
+
+  fault(name: string, thrown: unknown): void {
+    this.steps.fault(name, thrown);
+  }
+
+  /** Starts the shutdown, unless something else has. One that `app.close()` began can still come to end the process. */
+  begin(reason: string, signal?: string): void {
+    const { state, steps, clock, work, summary, sinks, integrations, servers, journal, audit } =
+      this;
+    if (!state.endsProcess) state.ending = ending.done ? this.endingBy(signal) : 'close';
+    if (this.run) return;
+    this.stopReportingWork?.();
+    const isRestart = state.ending === 'restart';
+    const isBalanced = state.endsProcess && !isRestart && state.boot === 'booted';
+    if (isBalanced && servers.some((one) => one.listens?.()))
+      state.delayMs = state.settings.delayMs;
+    state.reason = reason;
+    state.signal = signal;
+    state.startedAt = clock.now();
+    state.shutdown = 'draining';
+    this.run = new ShutdownRun({
+      clock,
+      state,
+      steps,
+      work,
+      summary,
+      sinks,
+      integrations,
+      servers,
+      journal,
+      audit,
+    });
+
+    // A watcher starts the next process without waiting for this one.
+    if (isRestart) this.ports.releaseAll();
+    else this.ports.releaseOnDemand();
+    this.setUp.stopIntake();
+    this.stop.abort(new Error('The app is shutting down'));
+
+    if (state.boot === 'running' || (state.boot === 'not started' && state.endsProcess))
+      this.awaitInit();
+    else this.setUp.runLate();
+    this.finish(this.run.execute());
+  }
+
+  /** Gets between Nest and the app, before any provider exists. */
+  private attach(builtIn: readonly Integration[]): void {
+    const { container, patches } = this;
     // Every request and job may listen to it.
     setMaxListeners(0, this.stopSignal);
     if (this.watchMode.isOn()) this.ports.addAllOpened();
-    this.patches.onRestore(() => this.work.ledger.enter('closed'));
-    this.patches.onRestore(trackedCalls.addApp(this.work.tracked));
+    patches.onRestore(() => this.work.registry.enter('closed'));
+    patches.onRestore(trackedCalls.addApp(this.work.tracked));
     this.servers.push(...SERVERS.map((server) => server.create(this)));
-    for (const { name, factories } of INTEGRATIONS) {
-      if (factories && !disabled.has(name)) container.wrapFactories(factories, this.patches);
-    }
-    this.patches.onRestore(watchApps(container.key, (app) => this.onApp(app)));
+    for (const { factories } of builtIn) if (factories) container.wrapFactories(factories, patches);
+    patches.onRestore(watchApps(container.key, (app) => this.onApp(app)));
     this.add('lastSearch', {
       name: 'last search',
       quiet: true,
@@ -124,59 +219,13 @@ export class Coordinator implements Core {
     });
   }
 
-  get hasApp(): boolean {
-    return this.apps.length > 0;
+  private beforeFirstHook(): void {
+    this.work.beforeHooks();
+    if (this.hooks.exist) this.waits.beforeHooks();
+    this.audit?.beforeHooks();
   }
 
-  get reason(): string {
-    return this.run?.reason ?? '';
-  }
-
-  get elapsedMs(): number {
-    return this.run ? this.clock.now() - this.run.startedAt : 0;
-  }
-
-  enter(stage: State['shutdown']): void {
-    this.stage.shutdown = stage;
-  }
-
-  /** Returns a function that removes it. */
-  add(slot: Slot, task: Task, priority?: number): () => void {
-    return this.runner.add(Object.assign(task, placeOf(slot, priority)));
-  }
-
-  /** For an error that belongs to no drain. Before a shutdown it does nothing. */
-  fault(name: string, thrown: unknown): void {
-    if (this.run) this.results.recordStray(outcomeOf({ name, priority: 0 }, 0, { thrown }));
-  }
-
-  /** Starts the shutdown, unless something else has. One that `app.close()` began can still come to end the process. */
-  begin(reason: string, signal?: string): void {
-    if (ending.done && this.state.ending === 'close') this.stage.ending = this.endingBy(signal);
-    if (this.run) return;
-    this.stopFollowingWork?.();
-    const { boot, ending: how } = this.state;
-    const isBalanced = how !== 'close' && how !== 'restart' && boot === 'booted';
-    const delays = isBalanced && this.servers.some((one) => one.listens?.());
-    const run = (this.run = new ShutdownRun(
-      reason,
-      delays ? this.settings.delayMs : undefined,
-      this,
-    ));
-    this.signal = signal;
-    this.enter('draining');
-    // A watcher starts the next process without waiting for this one.
-    if (how === 'restart') this.ports.releaseAll();
-    else this.ports.releaseOnDemand();
-    this.setUp.stopIntake();
-    this.stop.abort(new Error('The app is shutting down'));
-
-    if (boot === 'running' || (boot === 'not started' && how !== 'close')) this.awaitInit();
-    else this.setUp.runLate();
-    this.finish(run.execute());
-  }
-
-  private endingBy(signal = ''): State['ending'] {
+  private endingBy(signal = ''): Ending {
     if (this.watchMode.isOn(signal)) return 'restart';
     return isCtrlC(signal) ? 'interrupt' : 'deploy';
   }
@@ -188,7 +237,7 @@ export class Coordinator implements Core {
     this.hooks.addApp(
       takeOverShutdown(app, (signal) => this.close(signal), this.process.livesOn, isConnected),
     );
-    this.boot.follow(app, this.patches);
+    this.boot.watch(app, this.patches);
     onSignalsEnabled(app, this.patches, (signals, listen) => {
       this.process.enableSignals(signals, listen);
       if (this.state.boot === 'booted') this.watchOutgoing();
@@ -219,7 +268,7 @@ export class Coordinator implements Core {
   private onInitEnd(): void {
     const isBooted = this.state.boot === 'booted';
     this.integrations.endInit();
-    this.work.ledger.endBoot();
+    this.work.registry.endBoot();
     this.audit?.endBoot();
     if (!isBooted) this.servers.forEach((server) => server.onBootFailed?.());
     this.process.initEnded(isBooted && !this.apps.some(isRepl), (hearsSignals) =>
@@ -231,8 +280,8 @@ export class Coordinator implements Core {
     if (this.process.expectsSignals || this.process.hearsSignals) this.watchOutgoing();
     this.journal.note({ isBooted: true });
     if (this.journal.isOn)
-      this.stopFollowingWork = this.journal.followWork(this.clock, () => {
-        const { work, providerCalls } = this.work.counts();
+      this.stopReportingWork = this.journal.reportWork(this.clock, () => {
+        const { work, providerCalls } = this.summary.counts();
         return work + providerCalls > 0;
       });
     withdrawReport(this.settings.reportFile);
@@ -240,7 +289,7 @@ export class Coordinator implements Core {
     const delayMs = mayListen && !this.watchMode.isOn() ? this.settings.delayMs : 0;
     const seesWork = this.integrations.bringWork || this.servers.some((one) => one.bringsWork());
     const found = { work: seesWork, hooks: this.hooks.exist };
-    describePlan(this.runner, { ...this.settings, delayMs }, found).forEach(log.info);
+    describePlan(this.steps.runner, { ...this.settings, delayMs }, found).forEach(log.info);
   }
 
   /**

@@ -4,13 +4,18 @@ import { className, type Provider } from '../nest/container.js';
 import { secondsHint } from '../options/checks.js';
 import { marksOf } from '../options/drain-marks.js';
 import { log } from '../../../kit/src/log.js';
-import type { Coordinator } from './coordinator.js';
+import type { NestHooks } from './hooks.js';
+import type { Basics } from './steps.js';
 
 /**
  * Adds the drains that `@DrainPriority` has put on a provider, and throws for one that cannot run.
  * On the owner of a source, the class's priority is also that of its work.
  */
-export function addDecoratedDrains(provider: Provider, ownsWork: boolean, host: Coordinator): void {
+export function addDecoratedDrains(
+  provider: Provider,
+  ownsWork: boolean,
+  app: Basics & { hooks: NestHooks },
+): void {
   const { instance, prototype } = provider;
   const marks = prototype && marksOf(prototype);
   if (!marks) return;
@@ -45,8 +50,8 @@ export function addDecoratedDrains(provider: Provider, ownsWork: boolean, host: 
     }
     if (method === undefined && marks.has(key)) continue;
 
-    host.hooks.claim(instance, String(key));
-    host.add(
+    app.hooks.claim(instance, String(key));
+    app.steps.add(
       'app',
       {
         name: name ?? `${owner}.${String(key)}`,
@@ -54,7 +59,7 @@ export function addDecoratedDrains(provider: Provider, ownsWork: boolean, host: 
         run: ({ signal }) =>
           method === undefined
             ? drain.call(instance)
-            : drain.call(instance, { signal, reason: host.reason }),
+            : drain.call(instance, { signal, reason: app.state.reason }),
       },
       priority,
     );

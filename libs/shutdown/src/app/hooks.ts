@@ -1,18 +1,31 @@
 import type { ServerSlot } from '../servers/slots.js';
 import { hookBudget } from '../engine/budget.js';
 import type { Place, Task } from '../engine/drain.js';
-import { FLUSH_MS, GOODBYE_MS } from '../../../kit/src/limits.js';
+import { FLUSH_MS, GOODBYE_MS, RESERVE_MS } from '../../../kit/src/limits.js';
 import { describeError } from '../../../kit/src/contract/report.js';
 import type { NestChain } from '../nest/apps.js';
-import { className, type Provider } from '../nest/container.js';
+import { className, type Container, type Provider } from '../nest/container.js';
 import { INIT_HOOKS, SHUTDOWN_HOOKS } from '../nest/lifecycle.js';
 import { log } from '../../../kit/src/log.js';
 import { Patches, type AnyFunction } from '../../../kit/src/patches.js';
-import type { Coordinator } from './coordinator.js';
 import { describeSlowHook } from './messages.js';
 import { placeOf, type Slot } from './plan.js';
+import type { RunningWork } from './running-work.js';
+import type { Basics } from './steps.js';
 
 const [DESTROY, BEFORE, LAST] = SHUTDOWN_HOOKS as [string, string, string];
+
+/** A hook that takes this long may be waiting for a balancer. */
+const SLOW_HOOK_MS = 1_000;
+
+interface Needs extends Basics {
+  readonly container: Container;
+  readonly work: RunningWork;
+  /** Whether Nest's dispose runs hooks of the app's own, as Fastify's `onClose`. */
+  readonly hasDisposeHooks: () => boolean;
+  /** Is called just before the first `onModuleDestroy`. */
+  readonly beforeFirstHook: () => void;
+}
 
 type Hooks = Partial<Record<string, (signal?: string) => Promise<void>>>;
 
@@ -43,21 +56,20 @@ export class NestHooks {
   private readonly patches = new Patches();
   /** Nest skips lazily loaded modules. They depend on the others, so they go first. */
   private readonly lazy: Hooks[] = [];
-  private excusedMs = 0;
+  private ownWaitsMs = 0;
   private step = { place: placeOf('firstHooks'), endsAt: 0 };
 
-  constructor(private readonly app: Coordinator) {
-    const { servers } = app;
+  constructor(private readonly app: Needs) {
     this.addStep('firstHooks', { name: 'Nest hooks' }, [DESTROY, BEFORE], () => this.runFirst());
     this.addStep('lastHooks', { name: 'Nest hooks' }, [LAST], () => this.runLast());
-    const hasOwnHooks = (): boolean => servers.some((server) => server.hasDisposeHooks?.());
-    app.add('dispose', {
+    const { hasDisposeHooks } = app;
+    app.steps.add('dispose', {
       name: 'NestApplication.dispose',
       // Servers and transports are closed by now, so a dispose that takes longer is stuck.
       get timeoutMs() {
-        return hasOwnHooks() ? undefined : FLUSH_MS;
+        return hasDisposeHooks() ? undefined : FLUSH_MS;
       },
-      needsMs: () => (hasOwnHooks() ? FLUSH_MS : GOODBYE_MS),
+      needsMs: () => (hasDisposeHooks() ? RESERVE_MS : GOODBYE_MS),
       run: async () => {
         // The servers' drains of this step prepare for the dispose as they start.
         await Promise.resolve();
@@ -84,12 +96,12 @@ export class NestHooks {
     this.claimed.set(instance, (this.claimed.get(instance) ?? new Set<string>()).add(hook));
   }
 
-  /** Runs a wait of ours inside a hook, with the time that hooks have left. The hook is then not to blame for being slow. */
-  async excuse(wait: (leftMs: number) => Promise<void>): Promise<void> {
+  /** Runs a wait of ours inside a hook, with the time that hooks have left. That time does not count as the hook's. */
+  async waitInsideHook(wait: (leftMs: number) => Promise<void>): Promise<void> {
     const { clock } = this.app;
     const startedAt = clock.now();
     await wait(this.step.endsAt - startedAt);
-    this.excusedMs += clock.now() - startedAt;
+    this.ownWaitsMs += clock.now() - startedAt;
   }
 
   runEarly(slot: ServerSlot, providers: readonly Provider[]): boolean {
@@ -99,14 +111,14 @@ export class NestHooks {
     );
     if (owners.length === 0) return false;
     this.addStep(slot, { name: 'gateway hooks' }, [DESTROY, BEFORE], async () => {
-      this.app.enter('hooks');
+      this.app.state.shutdown = 'hooks';
       for (const hook of [DESTROY, BEFORE]) {
         for (const provider of owners) {
-          await this.once(provider, hook)?.(...(hook === BEFORE ? [this.app.signal] : []));
+          await this.once(provider, hook)?.(...(hook === BEFORE ? [this.app.state.signal] : []));
           this.claim(provider.instance, hook);
         }
       }
-      this.app.enter('draining');
+      this.app.state.shutdown = 'draining';
     });
     return true;
   }
@@ -117,10 +129,10 @@ export class NestHooks {
     hooks: string[],
     run: () => Promise<void>,
   ): void {
-    this.app.add(slot, {
+    this.app.steps.add(slot, {
       ...task,
       timesItself: true,
-      needsMs: () => (hooks.some((hook) => this.found.has(hook)) ? FLUSH_MS : 0),
+      needsMs: () => (hooks.some((hook) => this.found.has(hook)) ? RESERVE_MS : 0),
       run: ({ budgetMs }) => {
         this.step = { place: placeOf(slot), endsAt: this.app.clock.now() + budgetMs };
         return run();
@@ -131,27 +143,26 @@ export class NestHooks {
   private async runFirst(): Promise<void> {
     const { app, lazy } = this;
     const [chain] = this.chains;
-    app.work.beforeHooks();
-    app.audit?.beforeHooks();
-    app.enter('hooks');
+    app.beforeFirstHook();
+    app.state.shutdown = 'hooks';
     for (const provider of app.container.providers())
       if (!provider.requestScoped) this.shadow(provider);
     for (const hooks of lazy) await hooks[DESTROY]?.();
     await chain?.callDestroyHook();
-    for (const hooks of lazy) await hooks[BEFORE]?.(app.signal);
-    await chain?.callBeforeShutdownHook(app.signal);
+    for (const hooks of lazy) await hooks[BEFORE]?.(app.state.signal);
+    await chain?.callBeforeShutdownHook(app.state.signal);
   }
 
   private async runLast(): Promise<void> {
     const { app } = this;
     try {
-      for (const hooks of this.lazy) await hooks[LAST]?.(app.signal);
-      await this.chains[0]?.callShutdownHook(app.signal);
+      for (const hooks of this.lazy) await hooks[LAST]?.(app.state.signal);
+      await this.chains[0]?.callShutdownHook(app.state.signal);
     } finally {
       this.patches.restore();
-      app.enter('closing');
+      app.state.shutdown = 'closing';
       // It is now known which stores the hooks have asked to close.
-      app.runner.replan();
+      app.steps.runner.replan();
     }
   }
 
@@ -181,20 +192,21 @@ export class NestHooks {
       isCalled = true;
       const name = `${className(provider)}.${hook}`;
       const run = (): unknown =>
-        this.app.work.ledger.callHook((): unknown => original.apply(instance, args));
+        this.app.work.registry.callHook((): unknown => original.apply(instance, args));
       const task = { name, run: missedInit(provider) ? () => onlyWarn(name, run) : run };
-      return (result = this.runHook({ ...task, ...this.step.place }, hook));
+      result = this.runHook({ ...task, ...this.step.place }, hook);
+      return result;
     };
   }
 
   private async runHook(drain: Task & Place, hook: string): Promise<void> {
-    const { clock, runner, run } = this.app;
+    const { clock, steps, state } = this.app;
     const startedAt = clock.now();
-    const excusedMs = this.excusedMs;
-    await runner.runNow(drain, hookBudget(this.step.endsAt - startedAt));
-    const tookMs = clock.now() - startedAt - (this.excusedMs - excusedMs);
+    const ownWaitsMs = this.ownWaitsMs;
+    await steps.runner.runNow(drain, hookBudget(this.step.endsAt - startedAt));
+    const tookMs = clock.now() - startedAt - (this.ownWaitsMs - ownWaitsMs);
     // On stock Nest, the port is still open for these two.
-    if (run?.delayMs !== undefined && hook !== LAST && tookMs >= GOODBYE_MS)
+    if (state.delayMs !== undefined && hook !== LAST && tookMs >= SLOW_HOOK_MS)
       log.warn(describeSlowHook(drain.name, tookMs));
   }
 }

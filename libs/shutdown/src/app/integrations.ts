@@ -10,14 +10,22 @@ import { sum } from '../engine/budget.js';
 import { describeError } from '../../../kit/src/contract/report.js';
 import type { WorkGroup } from '../engine/work.js';
 import type { Task } from '../engine/drain.js';
-import type { Provider } from '../nest/container.js';
+import type { Container, Provider } from '../nest/container.js';
 import { marksOf } from '../options/drain-marks.js';
 import { log } from '../../../kit/src/log.js';
 import { Patches } from '../../../kit/src/patches.js';
-import { followForLibrary } from '../tracking/follow.js';
+import { trackResultForLibrary } from '../tracking/track-result.js';
 import { trackHandlers } from '../tracking/handlers.js';
-import type { Coordinator } from './coordinator.js';
-import { ManagedResource } from './resources.js';
+import { ManagedResource, type ResourceNeeds } from './resources.js';
+import type { Sinks } from './sinks.js';
+import type { WorkWaits } from './work-waits.js';
+
+interface Needs extends ResourceNeeds {
+  readonly container: Container;
+  readonly waits: WorkWaits;
+  readonly sinks: Sinks;
+  readonly whenListenerMayExit: Context['whenListenerMayExit'];
+}
 
 /** The core's side of the contract: it turns what integrations declare into steps, and guards each call. */
 export class Integrations {
@@ -33,8 +41,8 @@ export class Integrations {
   private readonly duringBoot = new Patches();
   private isStopped = false;
 
-  constructor(private readonly host: Coordinator) {
-    this.finder = new Finder(host.container);
+  constructor(private readonly app: Needs) {
+    this.finder = new Finder(app.container);
   }
 
   /** Returns the providers that are new since the last scan. */
@@ -46,18 +54,18 @@ export class Integrations {
   setUp(integration: Integration, isStrict = false): void {
     const { name } = integration;
     const guard = (act: () => void): void => this.guard(name, act, isStrict);
-    const { host, finder } = this;
+    const { app, finder } = this;
     const context: Context = {
       get isStopping() {
-        return host.state.shutdown !== 'not started';
+        return app.state.isStopping;
       },
-      state: host.state,
-      wait: host.wait,
-      use: (name) => ({ name, beganAt: this.isBooting ? 'boot' : host.clock.now() }),
+      state: app.state,
+      wait: app.steps.wait,
+      use: (name) => ({ name, beganAt: this.isBooting ? 'boot' : app.clock.now() }),
       atSignal: (callback) =>
-        this.atSignal(() => guard(() => callback(() => host.work.outlastRunning()))),
+        this.atSignal(() => guard(() => callback(() => app.work.whenCurrentEnded()))),
       delay: (option, ms) => this.raiseDelay(option, ms),
-      whenListenerMayExit: () => host.process.whenListenerMayExit(),
+      whenListenerMayExit: app.whenListenerMayExit,
       expose: (instance, label) => finder.expose(instance, label),
       each(match, adopt) {
         const find = (): object[] => {
@@ -70,12 +78,12 @@ export class Integrations {
       source: (source) => this.addSource(source, guard),
       resource: (resource) => {
         for (const [owner, field] of resource.owns ?? []) finder.seal(owner, field);
-        this.resources.push(new ManagedResource(resource, host, guard));
+        this.resources.push(new ManagedResource(resource, app, guard));
       },
-      sink: (sink) => host.sinks.add(sink),
-      wrap: host.patches.wrap.bind(host.patches),
-      listen: (emitter, event, listener) => host.patches.listen(emitter, event, listener),
-      fault: (what, error) => host.fault(what, error),
+      sink: (sink) => app.sinks.add(sink),
+      wrap: app.patches.wrap.bind(app.patches),
+      listen: (emitter, event, listener) => app.patches.listen(emitter, event, listener),
+      fault: (what, error) => app.steps.fault(what, error),
     };
     guard(() => integration.setup(context));
   }
@@ -91,8 +99,8 @@ export class Integrations {
 
   endSetUp(providers: readonly Provider[]): void {
     this.finder.keepOnlyProviders();
-    if (this.host.state.boot === 'running') this.finder.followInit(providers, this.duringBoot);
-    this.host.patches.onRestore(() => this.endInit());
+    if (this.app.state.boot === 'running') this.finder.searchDuringInit(providers, this.duringBoot);
+    this.app.patches.onRestore(() => this.endInit());
   }
 
   endInit(): void {
@@ -109,7 +117,7 @@ export class Integrations {
     try {
       act();
     } catch (cause) {
-      if (this.host.run) return this.host.fault(name, cause);
+      if (this.app.state.isStopping) return this.app.steps.fault(name, cause);
       const { message } = describeError(cause);
       if (!isStrict || !this.isBooting)
         return log.error(
@@ -122,13 +130,13 @@ export class Integrations {
   }
 
   private raiseDelay(option: string, wantedMs: number): void {
-    const { settings } = this.host;
+    const { settings } = this.app.state;
     const freeMs = settings.graceMs - sum(Object.values(settings.phaseTimeouts));
     const delayMs = Math.max(
       settings.delayMs,
       wantedMs < freeMs ? wantedMs : Math.floor(freeMs / 2),
     );
-    this.host.settings = { ...settings, delayMs };
+    this.app.state.settings = { ...settings, delayMs };
     if (wantedMs < freeMs) return;
     log.warn(
       `${option} (${wantedMs}) leaves no time to drain within graceMs (${settings.graceMs}), ` +
@@ -137,27 +145,27 @@ export class Integrations {
   }
 
   private addSource(source: Source, guard: (act: () => void) => void): Work {
-    const { host } = this;
+    const { app } = this;
     const { name, owner, handlers } = source;
     const areListeners = handlers && !owner;
-    const group = host.work.addGroup(areListeners ? 'event listener' : 'work');
+    const group = app.work.addGroup(areListeners ? 'event listener' : 'work');
     const prototype = owner && this.finder.providerOf(owner)?.prototype;
     const mark = prototype ? marksOf(prototype)?.get(undefined) : undefined;
     if (owner) this.owners.add(owner);
     this.bringWork ||= source.stop !== undefined;
 
-    if (source.countRunning) host.work.unheld.push(() => source.countRunning?.() ?? 0);
+    if (source.countRunning) app.summary.addCounter(() => source.countRunning?.() ?? 0);
     if (source.stop) this.addStop(source, group);
-    const timeoutMs = host.settings.graceMs === Infinity ? undefined : mark?.timeoutMs;
-    host.work.awaitIn('work', group, { name: mark?.name ?? name, timeoutMs }, mark?.priority);
+    const timeoutMs = app.state.settings.graceMs === Infinity ? undefined : mark?.timeoutMs;
+    app.waits.add('work', group, { name: mark?.name ?? name, timeoutMs }, mark?.priority);
     if (handlers) {
-      if (owner) trackHandlers({ instance: owner }, handlers, group, host.patches);
+      if (owner) trackHandlers({ instance: owner }, handlers, group, app.patches);
       else
         this.finder.each({ has: [], requestScoped: true }, (instance, _label, found) =>
           guard(
             () =>
               found.isProvider &&
-              trackHandlers({ ...found, instance }, handlers, group, host.patches),
+              trackHandlers({ ...found, instance }, handlers, group, app.patches),
           ),
         );
     }
@@ -170,28 +178,28 @@ export class Integrations {
         close: () => source.close?.(),
         cut: () => source.cut?.(),
       };
-      this.resources.push(new ManagedResource(connection, host, guard, true));
+      this.resources.push(new ManagedResource(connection, app, guard, true));
     }
     return {
       signal: group.signal,
-      hold: (unit) => group.hold(unit),
-      run: (unit, task) => followForLibrary(group, unit, task(group.signal)),
-      settled: () => host.work.settle(group),
+      begin: (unit) => group.begin(unit),
+      run: (unit, task) => trackResultForLibrary(group, unit, task(group.signal)),
+      settled: () => app.work.waitFor(group),
     };
   }
 
   /** A stop is work, since a long poll that it waits for may bring a last message. */
   private addStop(source: Source, group: WorkGroup): void {
-    const { host } = this;
+    const { app } = this;
     const stop = (): void => {
       const stopped = new Promise((resolve) => resolve(source.stop?.()));
-      group.holdUntil(
+      group.trackUntil(
         { name: 'its stop' },
-        stopped.catch((error: unknown) => host.fault(source.name, error)),
+        stopped.catch((error: unknown) => app.steps.fault(source.name, error)),
       );
     };
     if (source.stopsAt === 'intake')
-      host.add('intake', { name: source.name, quiet: true, run: stop });
+      app.steps.add('intake', { name: source.name, quiet: true, run: stop });
     else this.atSignal(stop);
   }
 

@@ -29,7 +29,7 @@ export function bootWarnings(settings: Settings): string[] {
     ([field, ms]) => secondsHint(field, ms) ?? [],
   );
   const minified =
-    "This bundle's classes are renamed, so logs will name them wrongly, and BullMQ's and Sentry's " +
+    "This bundle's classes are renamed, so logs will name them wrongly, and libraries' " +
     'errors may be misread. Turn on keepNames (esbuild) or keep_classnames and keep_fnames (terser).';
   return hints.concat(isMinified() ? minified : [], shortWindow(settings, process.env) ?? []);
 }
@@ -82,7 +82,7 @@ const listOnce = (names: readonly string[]): string =>
 
 export function describeHeldByCalls(calls: readonly string[], settings: Settings): string {
   return (
-    `Provider calls that nothing awaits hold this deploy${listOnce(calls)}. ` +
+    `Provider calls that nothing awaits entry this deploy${listOnce(calls)}. ` +
     `If they may be cut, set ${exceptLine(calls, settings)}.`
   );
 }

@@ -3,7 +3,7 @@
 // At the signal, readiness fails, `stopSignal` aborts, and workers and schedules stop.
 // Then comes the delay, and then the steps.
 import type { Place } from '../engine/drain.js';
-import { FLUSH_MS, GOODBYE_MS } from '../../../kit/src/limits.js';
+import { FLUSH_MS } from '../../../kit/src/limits.js';
 import { Phase } from '../../../kit/src/contract/phase.js';
 
 /** In running order. What shares a slot runs together, and an empty slot takes no time. */
@@ -56,10 +56,9 @@ const STEPS = {
   lastSockets: Phase.Connections,
   /** Queues, Redis clients and broker clients. */
   connections: Phase.Connections,
-  beforeDatabase: Phase.Database,
-  /** The app's own drains come here: each at its priority, after the slots above and before those below. */
-  app: NaN,
   telemetry: Phase.Telemetry,
+  /** Work that the last drains have started. */
+  beforeDatabase: Phase.Database,
   database: Phase.Database,
 };
 
@@ -70,18 +69,25 @@ const STEPS = {
 export const CLOSING = {
   /** OpenTelemetry's, which are made from the report. */
   spans: FLUSH_MS,
-  /** Of each sink that has heard of a fault since its first. */
-  secondFlushes: GOODBYE_MS,
+  /** Each sink that has heard of a fault since its first flush is flushed again. */
+  secondFlushes: 1_000,
   onReport: FLUSH_MS,
   /** If the process is ending, the last users of the stores that nobody has closed. Those stay open. */
   unclosedStores: Infinity,
 };
 
-export type Slot = keyof typeof STEPS;
+/** `app` is for the app's own drains, each of which has a priority of its own. */
+export type Slot = keyof typeof STEPS | 'app';
 
-const SLOTS = Object.keys(STEPS);
+/** At one priority, the app's own drains run after the built-in slots, and before only these. */
+const AFTER_APP_DRAINS: Slot[] = ['telemetry', 'database'];
+const TURNS: Slot[] = [
+  ...(Object.keys(STEPS) as Slot[]).filter((slot) => !AFTER_APP_DRAINS.includes(slot)),
+  'app',
+  ...AFTER_APP_DRAINS,
+];
 
 /** `priority` is for the app's own drains, and for work that `@DrainPriority` has moved. */
-export function placeOf(slot: Slot, priority: number = STEPS[slot]): Place {
-  return { priority, turn: SLOTS.indexOf(slot) };
+export function placeOf(slot: Slot, priority?: number): Place {
+  return { priority: priority ?? STEPS[slot as keyof typeof STEPS], turn: TURNS.indexOf(slot) };
 }

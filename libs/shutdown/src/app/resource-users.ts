@@ -1,28 +1,30 @@
 import type { Resource, Use } from '../../../kit/src/contract/built-in.js';
-import { namesOf, type Hold, type WorkGroup } from '../engine/work.js';
-import type { Coordinator } from './coordinator.js';
+import { namesOf, type InFlightEntry, type WorkGroup } from '../engine/work.js';
+import type { RunningWork } from './running-work.js';
+import type { Basics } from './steps.js';
+import type { WorkSummary } from './work-summary.js';
 
 /**
  * What uses one resource, as entries in the list of running work. A store announces neither the start
- * nor the end of a use. So from the signal on, its lists are read whenever the ledger looks.
+ * nor the end of a use. So from the signal on, its lists are read whenever the registry looks.
  */
 export class ResourceUsers {
   private readonly group: WorkGroup;
-  private readonly uses = new Map<Use, Hold>();
-  private queue: Hold[] = [];
+  private readonly uses = new Map<Use, InFlightEntry>();
+  private queue: InFlightEntry[] = [];
   private isBroken = false;
 
   constructor(
     private readonly resource: Resource,
-    private readonly host: Pick<Coordinator, 'work' | 'state' | 'clock' | 'wait'>,
+    private readonly app: Basics & { work: RunningWork; summary: WorkSummary },
     private readonly guard: (act: () => void) => void,
   ) {
-    this.group = host.work.addStore(resource.name);
-    if (resource.busy ?? resource.uses) this.group.catchUp = () => this.update();
+    this.group = app.summary.addStore(resource.name);
+    if (resource.busy ?? resource.uses) this.group.refresh = () => this.update();
   }
 
   get names(): string[] {
-    return namesOf(this.host.work.ledger.running([this.group]));
+    return namesOf(this.app.work.registry.running([this.group]));
   }
 
   get hasUseFromBoot(): boolean {
@@ -31,32 +33,32 @@ export class ResourceUsers {
 
   /** Whether the rules give its users all the time that is left, and not only a moment. */
   get getsAllTime(): boolean {
-    const { ledger, settling } = this.host.work;
-    return settling.work([this.group]).every((hold) => ledger.timeOf(hold) === 'all');
+    const { registry, waiter } = this.app.work;
+    return waiter.work([this.group]).every((entry) => registry.timeOf(entry) === 'all');
   }
 
   /** Waits for the uses that run now, and for a queue with all that it brings. */
-  async outlastQueue(ms: number): Promise<void> {
+  async waitForQueue(ms: number): Promise<void> {
     await this.within(ms, async (timeUp) => {
       for (let hadQueue = true; hadQueue && !timeUp.aborted;) {
-        this.group.catchUp?.();
+        this.group.refresh?.();
         hadQueue = this.queue.length > 0;
-        await this.host.work.prepareWait().settleOnce([this.group], timeUp);
+        await this.app.work.prepareWait().waitForCurrent([this.group], timeUp);
       }
     });
   }
 
   /** Waits until it is idle, and resolves to the names of the work that is left. What may be endless is only listed. */
   async untilIdle(limitMs: () => number): Promise<string[]> {
-    const { clock, work } = this.host;
-    if (!this.group.catchUp) return [];
+    const { clock, work } = this.app;
+    if (!this.group.refresh) return [];
     // The next statement of a sequence takes its connection a turn after the last has returned it.
     await clock.nextTurn();
     if (this.names.length === 0) return [];
     work.prepareWait();
-    await this.within(limitMs(), (timeUp) => work.settle(this.group, timeUp));
+    await this.within(limitMs(), (timeUp) => work.waitFor(this.group, timeUp));
     const lost = work.pending(this.group);
-    if (lost.length === 0) work.listIfInUse(this.group);
+    if (lost.length === 0) this.app.summary.listIfInUse(this.group);
     return lost;
   }
 
@@ -67,32 +69,32 @@ export class ResourceUsers {
 
   private async within(ms: number, wait: (timeUp: AbortSignal) => Promise<void>): Promise<void> {
     const timeUp = new AbortController();
-    await this.host.wait(wait(timeUp.signal), { ms, silent: true });
+    await this.app.steps.wait(wait(timeUp.signal), { ms, silent: true });
     timeUp.abort();
   }
 
   private update(): void {
-    if (this.host.state.shutdown === 'not started') return;
+    if (!this.app.state.isStopping) return;
     const { group, resource } = this;
     const uses = new Set(this.read(() => resource.uses?.()));
-    for (const [use, hold] of this.uses) {
+    for (const [use, entry] of this.uses) {
       if (uses.delete(use)) continue;
       this.uses.delete(use);
-      hold.release();
+      entry.end();
     }
     for (const use of uses) {
-      const hold = group.hold(use, 'store use', use.beganAt === 'boot' ? 'boot' : 'later');
-      if (use.beganAt !== 'boot') hold.seenAt = use.beganAt;
-      this.uses.set(use, hold);
+      const entry = group.begin(use, 'store use', use.beganAt === 'boot' ? 'boot' : 'later');
+      if (use.beganAt !== 'boot') entry.seenAt = use.beganAt;
+      this.uses.set(use, entry);
     }
 
     // The entries of a queue have names, and no identity.
     const names = this.read(() => resource.busy?.()).map(String);
     const before = this.queue;
     this.queue = names.map((name, index) =>
-      before[index]?.unit.name === name ? before[index] : group.hold({ name }, 'store queue'),
+      before[index]?.unit.name === name ? before[index] : group.begin({ name }, 'store queue'),
     );
-    before.forEach((hold, index) => hold !== this.queue[index] && hold.release());
+    before.forEach((entry, index) => entry !== this.queue[index] && entry.end());
   }
 
   /** Timers call this too, so a list that has thrown is not asked again. */

@@ -1,56 +1,27 @@
 // Whole shutdowns, on a fake clock.
-import { Logger } from '@nestjs/common';
-import { Test } from '@nestjs/testing';
+import { bootOnFakeClock } from '../../../../test/support/fake-app';
 import { FakeClock } from '../../../../test/support/fake-clock';
 import type { Context } from '../../../kit/src/contract/integration';
-import { ShutdownModule, ShutdownService } from '../index';
 
 let clock: FakeClock;
-let warnings: string[];
 
-beforeEach(() => {
-  clock = new FakeClock();
-  warnings = [];
-  jest.spyOn(Logger.prototype, 'warn').mockImplementation((line) => warnings.push(line));
-  jest.spyOn(Logger.prototype, 'error').mockImplementation();
-});
-afterEach(() => jest.restoreAllMocks());
+beforeEach(() => (clock = new FakeClock()));
 
-async function boot(
+const boot = (
   provider: object = {},
   setup: (context: Context) => void = () => undefined,
   options = {},
-) {
-  const app = await Test.createTestingModule({
-    imports: [
-      ShutdownModule.forRoot({
-        integrations: [{ name: 'own', setup }],
-        graceMs: 4_000,
-        ...options,
-      }),
-    ],
-    providers: [{ provide: 'own', useValue: provider }],
-  })
-    .overrideProvider('nestjs-drain:clock')
-    .useValue(clock)
-    .compile();
-  await app.init();
-  const service = app.get(ShutdownService);
-  async function close() {
-    const tookMs = await clock.run(app.close());
-    const report = await service.finished;
-    const faults = report.phases
-      .flatMap(({ drains }) => drains)
-      .filter(({ status }) => status !== 'done');
-    return { tookMs, report, faults };
-  }
-  return { service, close };
-}
+) =>
+  bootOnFakeClock(clock, [{ provide: 'own', useValue: provider }], {
+    integrations: [{ name: 'own', setup }],
+    graceMs: 4_000,
+    ...options,
+  });
 
 describe('work that overruns', () => {
   it('is done if a hook ends it, with a warning that says what to change', async () => {
     let end: () => void;
-    const { service, close } = await boot({ onApplicationShutdown: () => end() });
+    const { service, warnings, close } = await boot({ onApplicationShutdown: () => end() });
     void service.track('relay', new Promise<void>((resolve) => (end = resolve)));
     expect(await close()).toMatchObject({ tookMs: 3_000, report: { ok: true } });
     expect(warnings).toEqual([

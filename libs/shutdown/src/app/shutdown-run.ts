@@ -1,20 +1,38 @@
 import { outcomeOf, type Task } from '../engine/drain.js';
-import { FLUSH_MS, GOODBYE_MS } from '../../../kit/src/limits.js';
+import { FLUSH_MS } from '../../../kit/src/limits.js';
 import { describePending, redact, type ShutdownReport } from '../../../kit/src/contract/report.js';
 import { sleep } from '../../../kit/src/wait.js';
 import type { WorkGroup } from '../engine/work.js';
 import type { Run } from '../process/ending.js';
+import type { Journal } from '../process/journal.js';
+import type { ServerHooks } from '../servers/server.js';
+import type { Audit } from '../tracking/audit.js';
 import { withdrawReport, writeReport } from '../process/report-file.js';
 import { log } from '../../../kit/src/log.js';
-import type { Coordinator } from './coordinator.js';
+import type { Integrations } from './integrations.js';
 import { adviseOnCalls, describeEnd, describeProgress, describeRunning } from './messages.js';
 import { CLOSING, placeOf } from './plan.js';
+import type { RunningWork } from './running-work.js';
+import type { Sinks } from './sinks.js';
+import type { Basics } from './steps.js';
+import type { WorkSummary } from './work-summary.js';
 
 const PROGRESS_EVERY_MS = 3_000;
+/** For work that still runs at the exit to go back to its queue. */
+const REQUEUE_MS = 1_000;
+
+interface Needs extends Basics {
+  readonly work: RunningWork;
+  readonly summary: WorkSummary;
+  readonly sinks: Sinks;
+  readonly integrations: Integrations;
+  readonly servers: readonly ServerHooks[];
+  readonly journal: Journal;
+  readonly audit: Audit | undefined;
+}
 
 /** One shutdown of one app, from the delay to the summary. */
 export class ShutdownRun implements Run {
-  readonly startedAt: number;
   readonly graceEndsAt: number;
   readonly killAt: number;
   private cancelProgress?: () => void;
@@ -23,46 +41,42 @@ export class ShutdownRun implements Run {
   private unfinished: string[] = [];
   private stillOpen: ShutdownReport['stillOpen'];
 
-  constructor(
-    readonly reason: string,
-    /** Missing where a delay makes no sense. */
-    readonly delayMs: number | undefined,
-    private readonly app: Coordinator,
-  ) {
-    this.startedAt = app.clock.now();
-    this.graceEndsAt = this.startedAt + app.settings.graceMs;
-    this.killAt = this.graceEndsAt + app.settings.forceExitMarginMs;
+  constructor(private readonly app: Needs) {
+    const { startedAt, settings } = app.state;
+    this.graceEndsAt = startedAt + settings.graceMs;
+    this.killAt = this.graceEndsAt + settings.forceExitMarginMs;
   }
 
   get isOk(): boolean {
-    return this.app.results.isOk;
+    return this.app.steps.results.isOk;
   }
 
   /** Work that was cut would hold the process, and a job that has gone back must not run on. */
   get lingerMs(): number | undefined {
-    const { state, work } = this.app;
-    return state.ending === 'deploy' && work.cut.length === 0 ? work.lingerMs : undefined;
+    const { state, work, summary } = this.app;
+    return state.ending === 'deploy' && summary.cut.length === 0 ? work.lingerMs : undefined;
   }
 
   /** Never rejects. */
   async execute(): Promise<ShutdownReport> {
-    const { work, runner, clock, settings, journal, state } = this.app;
-    const { delayMs = 0 } = this;
+    const { work, clock, journal, state } = this.app;
+    const { runner } = this.app.steps;
+    const { settings, reason, delayMs = 0 } = state;
     const timing = { ...settings, delayMs };
-    log.info(`Shutting down (${this.reason})${delayMs ? `, still serving for ${delayMs} ms` : ''}`);
+    log.info(`Shutting down (${reason})${delayMs ? `, still serving for ${delayMs} ms` : ''}`);
     withdrawReport(settings.reportFile);
     journal.note({ isDraining: true });
-    work.start(runner.deadlineMs(timing) - this.app.elapsedMs);
+    work.start(runner.deadlineMs(timing) - this.app.state.elapsedMs);
     this.logProgress();
     if (delayMs) await sleep(clock, delayMs);
-    await runner.run(timing, this.startedAt);
+    await runner.run(timing, state.startedAt);
 
     this.progress = 'closing';
     const closing = this.closing();
     for (const slot of Object.keys(CLOSING) as (keyof typeof CLOSING)[])
       await this.runAll(closing[slot](), CLOSING[slot]);
     const report = this.end();
-    if (state.ending === 'close') this.summarize();
+    if (!state.endsProcess) this.summarize();
     return report;
   }
 
@@ -71,19 +85,18 @@ export class ShutdownRun implements Run {
     this.progress = 'summarized';
     this.stillOpen = stillOpen;
     // The app's code may have run on since the report was written.
-    const isExit = this.app.state.ending !== 'close';
-    if (isExit) this.unfinished = this.app.work.unfinished();
-    const report = isExit ? this.write() : this.report();
-    const { work, settings } = this.app;
-    const advice = adviseOnCalls(work.callsLeft(), work.ledger.brokenCalls, settings);
-    const { level, text } = describeEnd(report, this.delayMs, hasWaitRunOut, advice);
+    const { work, summary, state } = this.app;
+    if (state.endsProcess) this.unfinished = summary.unfinished();
+    const report = state.endsProcess ? this.write() : this.report();
+    const advice = adviseOnCalls(summary.callsLeft(), work.registry.brokenCalls, state.settings);
+    const { level, text } = describeEnd(report, state.delayMs, hasWaitRunOut, advice);
     log[level](text);
   }
 
   /** Says what was still running, and leaves a report, when the process goes down early. */
   abandon(cause: string): void {
     if (this.progress === 'reported' || this.progress === 'summarized') return;
-    const { running } = this.app.runner;
+    const { running } = this.app.steps.runner;
     log.error(`${cause} in mid-drain. Still running: ${describeRunning(running)}`);
     const { report } = outcomeOf({ name: 'process', priority: 0 }, 0, {
       thrown: `${cause} in mid-drain`,
@@ -91,7 +104,7 @@ export class ShutdownRun implements Run {
     const pending = describePending(
       running.flatMap((drain) => [drain.name, ...(drain.pending?.() ?? [])]),
     );
-    this.app.results.record({ report: { ...report, pending } });
+    this.app.steps.results.record({ report: { ...report, pending } });
     this.end();
     this.progress = 'summarized';
   }
@@ -114,23 +127,24 @@ export class ShutdownRun implements Run {
 
   /** One that fails does not keep the others from going back. */
   requeue(): Promise<unknown> {
-    const tasks = this.app.work
+    const tasks = this.app.summary
       .returnable()
       .map((unit) => ({ name: `${unit.name} requeue`, run: () => unit.requeue?.() }));
-    return this.runAll(tasks, GOODBYE_MS);
+    return this.runAll(tasks, REQUEUE_MS);
   }
 
   report(): ShutdownReport {
-    const { results, servers, work, elapsedMs } = this.app;
-    if (this.progress === 'closing') this.unfinished = work.unfinished();
+    const { servers, summary, state } = this.app;
+    const { results } = this.app.steps;
+    if (this.progress === 'closing') this.unfinished = summary.unfinished();
     // The wait for the event loop is not part of it.
     if (this.progress === 'steps' || this.progress === 'closing')
-      this.durationMs = Math.round(elapsedMs);
+      this.durationMs = Math.round(state.elapsedMs);
     const unfinished = describePending(this.unfinished);
     const report: ShutdownReport = {
       version: 1,
       ok: results.isOk,
-      reason: redact(this.reason),
+      reason: redact(state.reason),
       durationMs: this.durationMs,
       phases: results.byPhase,
       ...(unfinished && { unfinished }),
@@ -142,12 +156,13 @@ export class ShutdownRun implements Run {
 
   /** Writes the report as it stands. */
   write(): ShutdownReport {
-    const { settings, journal } = this.app;
+    const { journal, steps } = this.app;
+    const { settings } = this.app.state;
     let report = this.report();
     try {
       if (settings.reportFile) writeReport(settings.reportFile, report);
     } catch (error) {
-      this.app.fault('reportFile', error);
+      steps.fault('reportFile', error);
       report = this.report();
     }
     journal.note({ report });
@@ -155,31 +170,32 @@ export class ShutdownRun implements Run {
   }
 
   private closing(): Record<keyof typeof CLOSING, () => Task[]> {
-    const { sinks, settings, integrations, state } = this.app;
-    const { onReport } = settings;
+    const { sinks, integrations, state } = this.app;
+    const { onReport } = state.settings;
     return {
       spans: () => sinks.ofReport(),
       secondFlushes: () => sinks.again(),
       onReport: () => (onReport ? [{ name: 'onReport', run: () => onReport(this.report()) }] : []),
-      unclosedStores: () => (state.ending === 'close' ? [] : integrations.lastWaits()),
+      unclosedStores: () => (state.endsProcess ? integrations.lastWaits() : []),
     };
   }
 
   /** Also holds the event loop, which no budget timer does when `graceMs` is `Infinity`. */
   private logProgress(): void {
-    const { clock, journal, runner } = this.app;
+    const { clock, journal } = this.app;
+    const { runner } = this.app.steps;
     this.cancelProgress = clock.after(PROGRESS_EVERY_MS, () => {
       journal.note({ waitingFor: describeRunning(runner.running) });
-      log.info(describeProgress(runner.running, this.app.elapsedMs));
+      log.info(describeProgress(runner.running, this.app.state.elapsedMs));
       this.logProgress();
     });
   }
 
   /** After the last step, each task may use half of the time that is left before the watchdog. */
   private runLast(task: Task, capMs: number): Promise<void> {
-    const { runner, state, clock } = this.app;
-    const leftMs = state.ending === 'close' ? Infinity : this.killAt - clock.now();
-    return runner.runNow(
+    const { steps, state, clock } = this.app;
+    const leftMs = state.endsProcess ? this.killAt - clock.now() : Infinity;
+    return steps.runner.runNow(
       { ...task, ...placeOf('database'), quiet: true },
       Math.min(capMs, leftMs / 2),
     );

@@ -1,8 +1,8 @@
-import type { Sink } from '../../../kit/src/contract/built-in.js';
+import type { ShutdownReport, Sink } from '../../../kit/src/contract/built-in.js';
 import type { Task } from '../engine/drain.js';
 import { FLUSH_MS } from '../../../kit/src/limits.js';
-import type { Coordinator } from './coordinator.js';
-import type { ShutdownRun } from './shutdown-run.js';
+import type { Outgoing } from '../process/outgoing.js';
+import type { Steps } from './steps.js';
 
 const againOf = ({ name }: Sink): string => `${name} again`;
 
@@ -12,11 +12,16 @@ export class Sinks {
   /** Those that have heard of a fault since their flush began. */
   private readonly unflushed = new Set<Sink>();
 
-  constructor(private readonly app: Coordinator) {}
+  constructor(
+    private readonly steps: Steps,
+    private readonly outgoing: Outgoing,
+    /** Returns the report of the running shutdown so far. */
+    private readonly report: () => ShutdownReport,
+  ) {}
 
   add(sink: Sink): void {
     this.all.push(sink);
-    if (!sink.at) this.app.add('telemetry', { ...this.flushOf(sink), timeoutMs: FLUSH_MS });
+    if (!sink.at) this.steps.add('telemetry', { ...this.flushOf(sink), timeoutMs: FLUSH_MS });
   }
 
   /** A sink is not told of its own failure. */
@@ -43,14 +48,13 @@ export class Sinks {
   }
 
   private flushOf(sink: Sink, isLast = true): Task {
-    const { app } = this;
     return {
       name: sink.name,
       pending: () => (sink.waitsFor ? [sink.waitsFor] : []),
       run: ({ signal }) => {
         this.unflushed.delete(sink);
-        const report = (app.run as ShutdownRun).report();
-        return app.outgoing.ignoreDuring(() => sink.flush(signal, report, isLast), signal);
+        const report = this.report();
+        return this.outgoing.ignoreDuring(() => sink.flush(signal, report, isLast), signal);
       },
     };
   }

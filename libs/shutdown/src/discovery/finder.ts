@@ -5,7 +5,7 @@ import { warnMissing } from '../../../kit/src/log.js';
 import { hasMembers } from '../../../kit/src/objects.js';
 import type { Patches } from '../../../kit/src/patches.js';
 import { forEachInFields } from './fields.js';
-import { followInitHooks } from './init-hooks.js';
+import { watchInitHooks } from './init-hooks.js';
 import { MemberIndex } from './member-index.js';
 
 interface Field {
@@ -82,13 +82,13 @@ export class Finder {
   }
 
   /** Shows what the init hooks make to the searches that must see it before it starts. */
-  followInit(providers: readonly Provider[], patches: Patches): void {
+  searchDuringInit(providers: readonly Provider[], patches: Patches): void {
     const eager = this.searches.filter(({ match }) => match.duringInit);
     if (eager.length === 0) return;
     const watchesFields = eager.some(({ match }) => match.duringInit === 'at once');
     for (const { instance, token, requestScoped } of providers) {
       if (requestScoped) continue;
-      followInitHooks(instance, watchesFields, patches, () =>
+      watchInitHooks(instance, watchesFields, patches, () =>
         forEachInFields(instance, (value, owner, name) => {
           if (this.providers.has(value) || this.seen.has(value)) return;
           const candidate = inner(value, `${token}.${name}`, { owner, name });

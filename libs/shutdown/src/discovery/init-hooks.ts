@@ -20,7 +20,7 @@ function watchEmptyFields(owner: object, patches: Patches, onAssigned: () => voi
 }
 
 /** Calls `search` whenever an init hook of this provider may have made an object and not yet started it. */
-export function followInitHooks(
+export function watchInitHooks(
   instance: object,
   watchesFields: boolean,
   patches: Patches,
@@ -34,6 +34,10 @@ export function followInitHooks(
     patches.wrap(hooks, name, (hook) => (...args: unknown[]): unknown => {
       const result: unknown = hook(...args);
       search();
-      return isThenable(result) ? result.then((value) => (search(), value)) : result;
+      if (!isThenable(result)) return result;
+      return result.then((value) => {
+        search();
+        return value;
+      });
     });
 }

@@ -1,5 +1,4 @@
 import type { Place } from './drain.js';
-import { GOODBYE_MS } from '../../../kit/src/limits.js';
 import { Phase, phaseOf, type PhaseName } from '../../../kit/src/contract/phase.js';
 
 export interface Timing {
@@ -20,6 +19,11 @@ export interface Claim extends Place {
  * Hooks and closes rarely need theirs. So from `Services` on, a step leaves only this part of them.
  */
 const PART_LEFT = 1 / 3;
+
+/** What one hook leaves for those after it, where there is time. */
+const FOR_LATER_HOOKS_MS = 750;
+/** How long before its time ends work is told to give up. */
+const TIME_TO_GIVE_UP_MS = 1_000;
 
 export function sum(values: readonly number[]): number {
   return values.reduce((total, value) => total + value, 0);
@@ -120,10 +124,10 @@ export class Budgets {
 
 /** What one Nest hook may use of the time left in its step; the rest is for later hooks. */
 export function hookBudget(leftMs: number): number {
-  return Math.max(0, leftMs * 0.75, Math.min(leftMs * 0.97, leftMs - GOODBYE_MS * 0.75));
+  return Math.max(0, leftMs * 0.75, Math.min(leftMs * 0.97, leftMs - FOR_LATER_HOOKS_MS));
 }
 
 /** When to tell work to give up: a second, or a tenth of the budget, before it ends. */
 export function giveUpAfter(budgetMs: number): number {
-  return budgetMs - Math.min(GOODBYE_MS, budgetMs / 10);
+  return budgetMs - Math.min(TIME_TO_GIVE_UP_MS, budgetMs / 10);
 }

@@ -27,7 +27,7 @@ export interface Task {
   readonly quiet?: boolean;
   /** It keeps to its budget and records its outcome itself, so only an error of its own is recorded. */
   readonly timesItself?: boolean;
-  /** The time that earlier steps should leave for it. Default: its cap, or a flush if that is less. */
+  /** The time that earlier steps should leave for it. Default: its cap, or `RESERVE_MS` if that is less. */
   needsMs?(): number;
   /** It waits for work, and so uses all of its budget when some is stuck. */
   readonly isWait?: boolean;

@@ -1,4 +1,4 @@
-/** The calls of one method since the boot. The ledger counts only those that last until it dates them. */
+/** The calls of one method since the boot. The registry counts only those that last until it dates them. */
 export class MethodHistory {
   outlastedBoot = false;
   callsOverlap = false;

@@ -1,7 +1,7 @@
 import { Budgets, type Claim, type Timing } from './budget.js';
 import type { Clock } from '../../../kit/src/clock.js';
 import { attempt, comparePlaces, type Drain, type Place } from './drain.js';
-import { FLUSH_MS } from '../../../kit/src/limits.js';
+import { RESERVE_MS } from '../../../kit/src/limits.js';
 import { phaseOf } from '../../../kit/src/contract/phase.js';
 import type { PhaseReport } from '../../../kit/src/contract/report.js';
 import type { Results } from './results.js';
@@ -11,7 +11,9 @@ interface Step extends Claim {
 }
 
 function needOf(drain: Drain): number {
-  return drain.needsMs?.() ?? (drain.isWait ? 0 : Math.min(drain.timeoutMs ?? FLUSH_MS, FLUSH_MS));
+  return (
+    drain.needsMs?.() ?? (drain.isWait ? 0 : Math.min(drain.timeoutMs ?? RESERVE_MS, RESERVE_MS))
+  );
 }
 
 function stepOf({ priority, turn }: Place, drains: Drain[]): Step {

@@ -1,5 +1,6 @@
 // How long anything is awaited. Nothing else in this package decides that: the rest only gathers the
 // facts, and carries out the answer. docs/sequence.md has the same rules as a table.
+import type { Ending } from '../../../kit/src/contract/state.js';
 
 /** What a piece of running work is. Whoever sees it begin says so. */
 export type WorkKind =
@@ -42,8 +43,7 @@ export type Origin =
 
 /** What is true of the whole shutdown. */
 export interface Circumstances {
-  /** The process goes on after a `close`. It ends in a hurry for a `restart` or an `interrupt`. */
-  readonly ending: 'close' | 'restart' | 'interrupt' | 'deploy';
+  readonly ending: Ending;
   /** Whether `trackProviders` has provider calls awaited before the hooks, like any other work. */
   readonly awaitsCallsAsWork: boolean;
 }

@@ -9,7 +9,7 @@ function pendingPromise() {
   return { promise, settle };
 }
 
-describe('a promise that a group follows', () => {
+describe('a promise that a group tracks', () => {
   const step = fc.oneof(
     fc.constant('start'),
     fc.constant('look'),
@@ -25,9 +25,9 @@ describe('a promise that a group follows', () => {
           if (one === 'start') {
             const { promise, settle } = pendingPromise();
             const name = `call ${index}`;
-            running.push({ name, settle, derived: group.follow({ name }, promise) });
+            running.push({ name, settle, derived: group.trackNewPromise({ name }, promise) });
           } else if (one === 'look') {
-            expect(namesOf(group.holds).sort()).toEqual(running.map(({ name }) => name).sort());
+            expect(namesOf(group.entries).sort()).toEqual(running.map(({ name }) => name).sort());
           } else if (running.length > 0) {
             const [{ settle, derived }] = running.splice(one.settles % running.length, 1);
             settle(one.isOk);
@@ -39,18 +39,18 @@ describe('a promise that a group follows', () => {
       { seed: 20_261_230 },
     ));
 
-  it('takes no hold if it settles before anyone looks', async () => {
+  it('takes no entry if it settles before anyone looks', async () => {
     const group = new WorkGroup();
-    const hold = jest.spyOn(group, 'hold');
-    await group.follow({ name: 'quick' }, Promise.resolve());
-    expect(group.holds.size).toBe(0);
-    expect(hold).not.toHaveBeenCalled();
+    const entry = jest.spyOn(group, 'begin');
+    await group.trackNewPromise({ name: 'quick' }, Promise.resolve());
+    expect(group.entries.size).toBe(0);
+    expect(entry).not.toHaveBeenCalled();
   });
 
   it('counts as an arrival while the group is open, however quick it is', async () => {
     const group = new WorkGroup();
-    group.isOpen = true;
-    await group.follow({ name: 'quick' }, Promise.resolve());
+    group.acceptsNewWork = true;
+    await group.trackNewPromise({ name: 'quick' }, Promise.resolve());
     expect(group.arrivals).toBe(1);
   });
 
@@ -62,7 +62,7 @@ describe('a promise that a group follows', () => {
     };
     const start = (name: string) => {
       const { promise, settle } = pendingPromise();
-      return { settle, derived: group.follow({ name }, promise) };
+      return { settle, derived: group.trackNewPromise({ name }, promise) };
     };
     const before = start('began before');
     group.giveUp();

@@ -1,5 +1,4 @@
-import { Chain, type Link } from './chain.js';
-import { Followers } from './followers.js';
+import { PendingPromises } from './pending-promises.js';
 import type { MethodHistory } from './method-history.js';
 import type { Origin, WorkKind } from './waiting-rules.js';
 
@@ -7,11 +6,11 @@ import type { Origin, WorkKind } from './waiting-rules.js';
 export interface Unit {
   /** For logs and the report, so it holds no payload. */
   readonly name: string;
-  /** Whether all holds of this object are one piece of work, and not one piece each. */
+  /** Whether all entries of this object are one piece of work, and not one piece each. */
   readonly hasParts?: boolean;
   /** Whether its name is shown only if its group has no better one. */
   readonly isVague?: boolean;
-  /** For work that turns out to be of another kind while it runs. It goes before the kind of its holds. */
+  /** For work that turns out to be of another kind while it runs. It goes before the kind of its entries. */
   readonly kind?: WorkKind;
   /** For the call of a method. */
   readonly history?: MethodHistory;
@@ -19,30 +18,28 @@ export interface Unit {
   requeue?(): unknown;
 }
 
-/** The ledger, as the groups in it know it. */
-export interface Bookkeeper {
-  /** Whether a promise needs its hold at once, since its origin depends on the moment at which it began. */
-  readonly isEager: boolean;
-  /** Is told of work that has no hold yet, and must look at the group soon. */
+/** The registry, as the groups in it know it. */
+export interface GroupOwner {
+  /** Whether a promise needs its entry at once, since its origin depends on the moment at which it began. */
+  readonly registersAtOnce: boolean;
+  /** Is told of work that has no entry yet, and must look at the group soon. */
   expectWork(): void;
   /** Returns the origin of work of this kind that begins now. */
-  onHold(kind: WorkKind): Origin;
-  onRelease(hold: Hold, hasFailed: boolean): void;
+  onBegin(kind: WorkKind): Origin;
+  onEnd(entry: InFlightEntry, hasFailed: boolean): void;
 }
 
-/** Keeps a unit running until it is released. */
-export class Hold implements Link<Hold> {
-  previous: Hold | undefined = undefined;
-  next: Hold | undefined = undefined;
-  isHeld = true;
+/** One piece of running work, or a part of one. It counts as running until `end` is called. */
+export class InFlightEntry {
+  isRunning = true;
   /** It is `overdue` while the hooks run under it, and `cut` once nothing will wait for it again. */
-  standing: 'awaited' | 'overdue' | 'cut' = 'awaited';
-  /** The only thing that can end it, such as its promise. The ledger soon makes this weak. */
+  waitState: 'awaited' | 'overdue' | 'cut' = 'awaited';
+  /** The only thing that can end it, such as its promise. The registry soon makes this weak. */
   subject: object | undefined = undefined;
   weakSubject: WeakRef<object> | undefined = undefined;
   /** For what announces no end. It is called now and then, with the subject. */
-  poll: ((hold: Hold, subject: object) => void) | undefined = undefined;
-  /** When the ledger first saw it, which is shortly after it began. */
+  poll: ((entry: InFlightEntry, subject: object) => void) | undefined = undefined;
+  /** When the registry first saw it, which is shortly after it began. */
   seenAt: number | undefined = undefined;
 
   constructor(
@@ -53,48 +50,48 @@ export class Hold implements Link<Hold> {
   ) {}
 
   /** Further calls do nothing. */
-  release(hasFailed = false): void {
-    if (!this.isHeld) return;
-    this.isHeld = false;
+  end(hasFailed = false): void {
+    if (!this.isRunning) return;
+    this.isRunning = false;
     this.subject = undefined;
     this.group.remove(this, hasFailed);
   }
 }
 
-/** One name for each piece of work among these holds. */
-export function namesOf(holds: Iterable<Hold>): string[] {
+/** One name for each piece of work among these entries. */
+export function namesOf(entries: Iterable<InFlightEntry>): string[] {
   const pieces = new Map<object, string>();
-  const all = [...holds];
+  const all = [...entries];
   const named = new Set(all.flatMap(({ unit, group }) => (unit.isVague ? [] : group)));
-  for (const hold of all)
-    if (!hold.unit.isVague || !named.has(hold.group))
-      pieces.set(hold.unit.hasParts ? hold.unit : hold, hold.unit.name);
+  for (const entry of all)
+    if (!entry.unit.isVague || !named.has(entry.group))
+      pieces.set(entry.unit.hasParts ? entry.unit : entry, entry.unit.name);
   return [...pieces.values()];
 }
 
 /** The running work of one kind, or of one connection. */
 export class WorkGroup {
   /** What failed after the deadline, and has not been reported yet. */
-  readonly failed: Hold[] = [];
+  readonly failed: InFlightEntry[] = [];
   isPastDeadline = false;
   /** Whether its work answers over a connection that Nest's dispose would close. */
   needsConnection = false;
   /** The names of its work that keeps coming back. */
   readonly recurring = new Set<string>();
   /** True while its source cannot be stopped, so that it may never be idle. */
-  isOpen = false;
-  /** How many holds were taken while it was open. */
+  acceptsNewWork = false;
+  /** How many entries were taken while it was open. */
   arrivals = 0;
-  /** Takes the holds that were put off. The ledger calls it before it looks. */
-  catchUp: (() => void) | undefined = undefined;
-  private readonly chain = new Chain<Hold>();
-  private followers: Followers<Unit> | undefined = undefined;
+  /** Adds the entries of work that has none yet. The registry calls it before it reads the group. */
+  refresh: (() => void) | undefined = undefined;
+  private readonly running = new Set<InFlightEntry>();
+  private pendingPromises: PendingPromises<Unit> | undefined = undefined;
   private deadline?: AbortController;
   private waiters?: Set<() => void>;
 
   constructor(
     readonly kind: WorkKind = 'work',
-    private readonly ledger?: Bookkeeper,
+    private readonly registry?: GroupOwner,
   ) {}
 
   /** Aborts when this work should give up. */
@@ -102,52 +99,54 @@ export class WorkGroup {
     return (this.deadline ??= new AbortController()).signal;
   }
 
-  get holds(): Chain<Hold> {
-    this.followers?.record();
-    return this.chain;
+  get entries(): ReadonlySet<InFlightEntry> {
+    this.pendingPromises?.registerPending();
+    return this.running;
   }
 
-  hold(unit: Unit, kind = this.kind, origin?: Origin): Hold {
-    const now = this.ledger?.onHold(kind) ?? 'before the hooks';
-    const hold = new Hold(this, unit, kind, origin ?? now);
-    this.chain.add(hold);
-    if (this.isOpen) this.arrivals++;
-    return hold;
+  begin(unit: Unit, kind = this.kind, origin?: Origin): InFlightEntry {
+    const now = this.registry?.onBegin(kind) ?? 'before the hooks';
+    const entry = new InFlightEntry(this, unit, kind, origin ?? now);
+    this.running.add(entry);
+    if (this.acceptsNewWork) this.arrivals++;
+    return entry;
   }
 
-  /** For work that will most likely have ended before anyone looks. Has `catchUp` called soon. */
-  putOff(): void {
-    this.ledger?.expectWork();
+  /** For work that will most likely have ended before the group is read. The registry calls `refresh` soon. */
+  registerLater(): void {
+    this.registry?.expectWork();
   }
 
-  /** Holds it until it settles. Returns a promise to use in its place, which has its rejection. */
-  follow<T>(unit: Unit, promise: PromiseLike<T>): PromiseLike<T> {
-    const followers = (this.followers ??= new Followers<Unit>(
-      (one, subject) => Object.assign(this.hold(one), { subject }),
-      () => this.putOff(),
-    ));
-    const derived = followers.follow(unit, promise);
+  /** Counts a new promise as running until it settles. Returns a promise to use in its place, which has its rejection. */
+  trackNewPromise<T>(unit: Unit, promise: PromiseLike<T>): PromiseLike<T> {
+    this.pendingPromises ??= new PendingPromises<Unit>(
+      (one, subject) => Object.assign(this.begin(one), { subject }),
+      () => this.registerLater(),
+    );
+    const { pendingPromises } = this;
+    const derived = pendingPromises.watch(unit, promise);
     // An arrival, and a failure past the deadline, count even if nobody sees the work run.
-    if (this.isOpen || this.isPastDeadline || this.ledger?.isEager) followers.record();
+    if (this.acceptsNewWork || this.isPastDeadline || this.registry?.registersAtOnce)
+      pendingPromises.registerPending();
     return derived;
   }
 
   /** For a promise whose rejection its caller is sure to handle, since this marks it as handled. */
-  holdUntil(unit: Unit, promise: PromiseLike<unknown>): Hold {
-    const hold = this.hold(unit);
-    hold.subject = promise;
+  trackUntil(unit: Unit, promise: PromiseLike<unknown>): InFlightEntry {
+    const entry = this.begin(unit);
+    entry.subject = promise;
     promise.then(
-      () => hold.release(),
-      () => hold.release(true),
+      () => entry.end(),
+      () => entry.end(true),
     );
-    return hold;
+    return entry;
   }
 
-  /** For `Hold` alone. */
-  remove(hold: Hold, hasFailed: boolean): void {
-    this.chain.delete(hold);
-    if (hasFailed && this.isPastDeadline && hold.standing !== 'cut') this.failed.push(hold);
-    this.ledger?.onRelease(hold, hasFailed);
+  /** For `InFlightEntry` alone. */
+  remove(entry: InFlightEntry, hasFailed: boolean): void {
+    this.running.delete(entry);
+    if (hasFailed && this.isPastDeadline && entry.waitState !== 'cut') this.failed.push(entry);
+    this.registry?.onEnd(entry, hasFailed);
     this.noteChange();
   }
 
@@ -162,12 +161,12 @@ export class WorkGroup {
     return () => void this.waiters?.delete(check);
   }
 
-  /** Resolves when the holds that it has now are released. */
-  outlast(): Promise<void> {
-    const left = [...this.holds];
+  /** Resolves when the entries that it has now have ended. */
+  whenCurrentEnded(): Promise<void> {
+    const left = [...this.entries];
     return new Promise((resolve) => {
       const check = (): void => {
-        while (left.at(-1)?.isHeld === false) left.pop();
+        while (left.at(-1)?.isRunning === false) left.pop();
         if (left.length > 0) return;
         stop();
         resolve();
@@ -177,18 +176,18 @@ export class WorkGroup {
     });
   }
 
-  has(standing: Hold['standing']): boolean {
-    return [...this.holds].some((hold) => hold.standing === standing);
+  has(waitState: InFlightEntry['waitState']): boolean {
+    return [...this.entries].some((entry) => entry.waitState === waitState);
   }
 
   /** Nothing waits again for what runs now. */
   cut(): void {
-    for (const hold of this.holds) hold.standing = 'cut';
+    for (const entry of this.entries) entry.waitState = 'cut';
     this.noteChange();
   }
 
   giveUp(): void {
-    this.followers?.record();
+    this.pendingPromises?.registerPending();
     this.isPastDeadline = true;
     (this.deadline ??= new AbortController()).abort(new Error('The shutdown deadline has come'));
   }

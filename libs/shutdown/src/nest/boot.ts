@@ -1,11 +1,13 @@
 import type { State } from '../../../kit/src/contract/state.js';
-import { GOODBYE_MS } from '../../../kit/src/limits.js';
 import type { Wait } from '../../../kit/src/wait.js';
 import type { NestApp } from './apps.js';
 import type { Patches } from '../../../kit/src/patches.js';
 import { nextTurn } from '../../../kit/src/system-clock.js';
 
-/** Follows an app's init, from before its first `onModuleInit` to its last bootstrap hook. */
+/** How long `main.ts` gets to begin the init, after a signal that came before it. */
+const INIT_BEGINS_WITHIN_MS = 1_000;
+
+/** Watches an app's init, from before its first `onModuleInit` to its last bootstrap hook. */
 export class Boot {
   private settle!: () => void;
   private readonly ended = new Promise<void>((resolve) => (this.settle = resolve));
@@ -16,7 +18,7 @@ export class Boot {
     private readonly onEnd: () => void,
   ) {}
 
-  follow(app: NestApp, patches: Patches): void {
+  watch(app: NestApp, patches: Patches): void {
     patches.wrap(app, 'callInitHook', (callInitHook) => () => {
       // The hooks that close things have begun, and the process is about to end.
       if (this.state.boot === 'called off') return new Promise(() => undefined);
@@ -36,7 +38,7 @@ export class Boot {
   async awaitEnd(wait: Wait): Promise<void> {
     // After a signal, main.ts usually goes on to init the app. A hybrid app need never do so.
     if (
-      !(await wait(this.ended, { ms: GOODBYE_MS, silent: true })) &&
+      !(await wait(this.ended, { ms: INIT_BEGINS_WITHIN_MS, silent: true })) &&
       this.state.boot === 'not started'
     ) {
       this.state.boot = 'called off';

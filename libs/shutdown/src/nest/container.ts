@@ -104,7 +104,8 @@ export class Container {
       const loader = providers.get(LazyModuleLoader)?.instance as LazyModuleLoader | undefined;
       if (!loader) continue;
       patches.wrap(loader, 'load', (load) => (...args) => {
-        const loading = (this.loading ??= { count: 0, before: [...this.modules.values()] });
+        this.loading ??= { count: 0, before: [...this.modules.values()] };
+        const { loading } = this;
         loading.count++;
         return load(...args).finally(() => {
           if (--loading.count === 0) this.loading = undefined;

@@ -64,7 +64,7 @@ export interface HttpApp {
   globalPrefix(): string;
   isHybrid(): boolean;
   /** Returns a function that gives a handler's controller method, or something with its metadata, while it is registered. */
-  followRoutes(patches: Patches): (handler: AnyFunction) => AnyFunction;
+  watchRoutes(patches: Patches): (handler: AnyFunction) => AnyFunction;
   /** Calls back as each request passes its guards, with what runs the route's own method, and takes what to run in its place. */
   wrapRouteMethods(
     patches: Patches,
@@ -90,13 +90,16 @@ export function asHttpApp(given: NestApp): HttpApp | undefined {
   if (!app.httpAdapter) return undefined;
   /** What builds the routes exists only by then. */
   const beforeRoutes = (patches: Patches, prepare: () => void): unknown =>
-    patches.wrap(app, 'registerRouter', (registerRouter) => () => (prepare(), registerRouter()));
+    patches.wrap(app, 'registerRouter', (registerRouter) => () => {
+      prepare();
+      return registerRouter();
+    });
   return {
     adapter: app.httpAdapter,
     options: app.appOptions,
     globalPrefix: () => app.config.getGlobalPrefix(),
     isHybrid: () => Boolean(app.getMicroservices?.().length),
-    followRoutes(patches) {
+    watchRoutes(patches) {
       let current: AnyFunction | undefined;
       beforeRoutes(patches, () => {
         const explorer = app.routesResolver?.routerExplorer;

@@ -116,30 +116,19 @@ function readTrackProviders(given: unknown = { afterHooks: true }): Settings['tr
   return { except: entries.filter((one) => one !== ''), afterHooks };
 }
 
-/** Libraries whose package has another name. */
-const PACKAGE_NAMES: Record<string, string> = {
-  redis: 'noderedis',
-  postgresjs: 'postgres',
-  drizzleorm: 'drizzle',
-  cachemanager: 'keyv',
-  sqsconsumer: 'sqs',
-  ssutnestjssqs: 'sqs',
-  temporalioworker: 'temporal',
-  nestjstemporal: 'temporal',
-  nestjstemporalcore: 'temporal',
-  golevelupnestjsrabbitmq: 'golevelup',
-};
-
-/** Accepts a library's name as people spell it, such as `@nestjs/schedule`, `TypeORM` or `MikroORM`. */
-export function readDisabled(given: unknown = [], known: readonly string[]): Set<string> {
+/** Accepts a library's name as people spell it: in any case, with any punctuation, or by its package in `otherNames`. */
+export function readDisabled(
+  given: unknown = [],
+  known: readonly string[],
+  otherNames: Readonly<Record<string, string>>,
+): Set<string> {
   if (!Array.isArray(given)) refuse('disable', given, "a list, like ['typeorm']");
   const plain = (name: string): string => name.toLowerCase().replace(/^@nestjs\/|[^a-z\d]/g, '');
   const names = given.flatMap((value: unknown) => {
     const text = readText(WHERE, 'disable', value);
     if (text === undefined) return [];
-    const name = known.find((one) =>
-      [plain(text), PACKAGE_NAMES[plain(text)]].includes(plain(one)),
-    );
+    const meant = Object.entries(otherNames).find(([other]) => plain(other) === plain(text))?.[1];
+    const name = known.find((one) => plain(one) === plain(meant ?? text));
     if (name) return name;
     throw new Error(
       `${WHERE}: disable has the unknown name ${show(value)}. Use any of: ${known.join(', ')}.`,

@@ -1,8 +1,10 @@
 import type { Server, Socket } from 'node:net';
 import type { Clock } from '../../../kit/src/clock.js';
-import { GOODBYE_MS } from '../../../kit/src/limits.js';
 import { Patches, type AnyFunction } from '../../../kit/src/patches.js';
 
+/** A port that is never quiet closes after this. */
+const MAX_BACKLOG_MS = 1_000;
+/** No connection is likely to have arrived during a turn of the event loop that is shorter than this. */
 const SHORT_TURN_MS = 0.5;
 
 /**
@@ -15,7 +17,7 @@ export async function closeAfterBacklog(
   clock: Clock,
   close: () => void,
 ): Promise<void> {
-  const endsAt = clock.now() + GOODBYE_MS;
+  const endsAt = clock.now() + MAX_BACKLOG_MS;
   const accepted: [Server, Socket][] = [];
   const patches = new Patches();
   for (const server of servers) {

@@ -7,7 +7,7 @@ import { systemClock as clock } from '../../../kit/src/system-clock.js';
 import { WeakList } from '../support/garbage.js';
 import { log } from '../../../kit/src/log.js';
 import { liveOn, stillOpen } from './event-loop.js';
-import { exitProcess, outlastThreadPool } from './exit.js';
+import { exitProcess, waitForThreadPool } from './exit.js';
 import { otherListeners } from './other-listeners.js';
 import { dropClosedTerminal } from './terminal.js';
 
@@ -107,7 +107,8 @@ class Ending {
       this.cause.failed ||= cause.failed;
       return;
     }
-    const first = (this.cause = { ...cause });
+    const first = { ...cause };
+    this.cause = first;
     process.prependListener('exit', dropClosedTerminal);
     // Set before any app hears of it, since an app asks whether the process is ending.
     this.done = Promise.resolve().then(() => this.conclude(first));
@@ -124,7 +125,7 @@ class Ending {
     this.cancelWatchdog?.();
     this.cancelWatchdog = clock.after(this.killAt - clock.now(), () => {
       this.runs.forEach((run) => run.abandon('The watchdog is ending the process'));
-      void outlastThreadPool(STUCK_AT_WATCHDOG_MS).then((isStuck) =>
+      void waitForThreadPool(STUCK_AT_WATCHDOG_MS).then((isStuck) =>
         exitProcess(codeOf(true), this.cause?.signal, isStuck()),
       );
     });
@@ -135,13 +136,13 @@ class Ending {
     const { runs } = this;
     const each = (act: (run: Run) => unknown): Promise<unknown> => Promise.all(runs.map(act));
     const lingerMs = this.lingerMs();
-    const hasListeners = runs.some(({ signalListeners }) => signalListeners.holds.size > 0);
+    const hasListeners = runs.some(({ signalListeners }) => signalListeners.entries.size > 0);
     const livesOn = cause.exits && (lingerMs !== undefined || hasListeners);
 
     // The logs go first, since a job that has gone back runs twice until the exit.
     if (livesOn) await each((run) => run.flushLogs(false)).then(() => each((run) => run.requeue()));
     const hasRunOut = livesOn && (await this.liveOn(lingerMs));
-    const isStuck = await outlastThreadPool(
+    const isStuck = await waitForThreadPool(
       cause.exits ? Math.min(FLUSH_MS, (this.killAt - clock.now()) / 2) : 0,
     );
     this.cancelWatchdog?.();
@@ -165,7 +166,8 @@ class Ending {
     if (cause.exits) exitProcess(codeOf(hasFailed), cause.signal, isStuck());
     process.removeListener('exit', dropClosedTerminal);
     this.drains.clear();
-    this.cause = this.done = undefined;
+    this.cause = undefined;
+    this.done = undefined;
   }
 
   private lingerMs(): number | undefined {
@@ -188,14 +190,14 @@ class Ending {
     process.exitCode = codeOf(this.hasFailed);
     process.prependListener('exit', onExit);
     members.forEach((member) => member.liveOn());
-    const listeners = Promise.all(this.runs.map((run) => run.signalListeners.outlast()));
+    const listeners = Promise.all(this.runs.map((run) => run.signalListeners.whenCurrentEnded()));
     const isEmpty = await liveOn(clock, { listeners, graceEndsAt, lingerMs: lingerMs ?? 0 }, () =>
       this.runs.forEach((run) => run.unrefIdleStores()),
     );
     if (!isEmpty) await Promise.all(this.runs.map((run) => run.awaitLastWork()));
     process.removeListener('exit', onExit);
     for (const [member, { run }] of isEmpty ? [] : this.drains)
-      for (const name of namesOf(run.signalListeners.holds))
+      for (const name of namesOf(run.signalListeners.entries))
         member.fault(name, new Error('Its promise had not settled within graceMs'));
     return !isEmpty && lingerMs !== undefined;
   }

@@ -14,7 +14,7 @@ function threadPoolRequests(): object[] {
 }
 
 /** Waits for the requests that are in the thread pool now. Resolves to a function that says whether one still hangs. */
-export async function outlastThreadPool(ms: number): Promise<() => boolean> {
+export async function waitForThreadPool(ms: number): Promise<() => boolean> {
   const requests = new Set(threadPoolRequests());
   const isStuck = (): boolean => threadPoolRequests().some((request) => requests.has(request));
   if (requests.size > 0) await wait(() => !isStuck(), { ms, silent: true });

@@ -51,8 +51,6 @@ const EXITS =
   /\bexit\b(?!\(130\))|process\.abort\(|SIGKILL|(?<![.\w])(?<!function )\w*(shutdown|terminate)\w*\(/i;
 /** Libraries exit only if nobody else listens. After `app.close()`, the drain is over. The last is Nest's own. */
 const WAITS_ITS_TURN = /\.(listeners|listenerCount)\(|\bapp\w*\.close\(|ERROR_DURING_SHUTDOWN/i;
-/** Puppeteer's listener, in its newer and older versions. */
-const CLOSES_BROWSER = /\bprocessListeners\b|case ['"]SIGINT['"]:\s*this\.kill\(\)/;
 
 /** Only its source can say what a listener will do. Most that libraries add do no harm. */
 export function exitingListener(listeners: readonly { name: string }[]): string | undefined {
@@ -66,15 +64,6 @@ export function exitingListener(listeners: readonly { name: string }[]): string 
   return (
     `Another SIGTERM listener${found.name ? ` (${found.name})` : ''} may end the process in mid-drain. ` +
     'Remove it, and move its clean-up into a @DrainPriority method, or into onReport.'
-  );
-}
-
-export function browserListener(listeners: readonly object[]): string | undefined {
-  if (!listeners.some((one) => CLOSES_BROWSER.test(Function.prototype.toString.call(one))))
-    return undefined;
-  return (
-    'Puppeteer closes its browser at the signal, under running requests. Pass handleSIGTERM, ' +
-    'handleSIGINT and handleSIGHUP as false to launch(), and close the browser in a hook.'
   );
 }
 

@@ -17,11 +17,13 @@ export class Journal {
   }
 
   /** Notes each change of `isWorking`. Returns a function that looks one last time. */
-  followWork(clock: Clock, isWorking: () => boolean): () => void {
+  reportWork(clock: Clock, isWorking: () => boolean): () => void {
     let last: boolean | undefined;
     let cancel: (() => void) | undefined;
     const look = (): void => {
-      if (last !== (last = isWorking())) this.note({ isWorking: last });
+      const now = isWorking();
+      if (now !== last) this.note({ isWorking: now });
+      last = now;
       cancel = clock.idly(POLL_MS, look);
     };
     look();

@@ -32,7 +32,7 @@ class OtherListeners {
   }
 
   /** Node drops what a listener returns. So each is wrapped in its place, and is still found and removed as itself. */
-  follow(signal: string, own: Listener, group: WorkGroup, patches: Patches): void {
+  wrapOthers(signal: string, own: Listener, group: WorkGroup, patches: Patches): void {
     this.groups.add(group);
     patches.onRestore(() => this.groups.delete(group));
     const wrapAll = (): void =>
@@ -65,9 +65,9 @@ class OtherListeners {
       const result = call(() => listener.apply(this, args));
       if (!types.isPromise(result)) return result;
       const unit = { name: `the ${signal} listener ${listener.name}`.trim() };
-      const holds = [...groups].map((group) => group.hold(unit));
+      const entries = [...groups].map((group) => group.begin(unit));
       // A rejection stays an unhandled one.
-      return result.finally(() => holds.forEach((hold) => hold.release()));
+      return result.finally(() => entries.forEach((entry) => entry.end()));
     };
     this.originals.set(wrapper, raw);
     return Object.assign(wrapper, { listener });

@@ -4,22 +4,26 @@ import type { ClientRequest, IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import { basename } from 'node:path';
 import type { Clock } from '../../../kit/src/clock.js';
-import { GOODBYE_MS } from '../../../kit/src/limits.js';
 import type { WorkKind } from '../engine/waiting-rules.js';
-import type { Hold, Unit, WorkGroup } from '../engine/work.js';
+import type { InFlightEntry, Unit, WorkGroup } from '../engine/work.js';
 import { onChannel } from '../support/channels.js';
 import { atSymbol } from '../../../kit/src/objects.js';
 import type { Patches } from '../../../kit/src/patches.js';
 
-/** The Sentry integration waits for these itself. */
-const SENTRY_PATH = /\/api\/\d+\/envelope\//;
-/** The requests of New Relic, and Datadog's for its telemetry and its settings. */
-const AGENT_PATH = /^\/(agent_listener\/|telemetry\/proxy\/api\/v2\/apmtelemetry|v0\.7\/config$)/;
-/** Elastic's agent and OpenTelemetry's exporters say who they are. */
-const AGENT_NAME = /^(apm-agent-nodejs|OTel-OTLP-Exporter)/;
-const AGENT_MS = 1_000;
-/** The sandboxes of Bull and BullMQ idle between jobs, and end with their worker. */
-const SANDBOX = /[\\/]bull(mq)?[\\/](dist|lib)[\\/]/;
+/** A collector that is up answers a request in the background within this time. */
+const BACKGROUND_MS = 1_000;
+/** A response body that has not moved for this long is taken to have no reader. */
+const STALLED_AFTER_MS = 1_000;
+
+/** How to tell the requests and child processes of libraries from the app's own. */
+export interface KnownOutgoing {
+  /** Whether the flush of a sink waits for it anyway. */
+  readonly isAwaitedBySink: (request: ClientRequest) => boolean;
+  /** Whether it is a monitoring agent's. */
+  readonly isInBackground: (request: ClientRequest) => boolean;
+  /** Each fits an argument of a child process that mostly idles, and that its library ends. */
+  readonly idleChildren: readonly RegExp[];
+}
 
 interface FetchRequest {
   readonly method: string;
@@ -55,7 +59,7 @@ class FetchCall implements Unit {
     if (!socket || !atSymbol<{ paused?: boolean } | null>(socket, 'parser')?.paused) return false;
     const atByte = socket.bytesRead - socket.readableLength;
     if (atByte !== this.stalled.atByte) this.stalled = { atByte, since: clock.now() };
-    return clock.now() - this.stalled.since >= GOODBYE_MS;
+    return clock.now() - this.stalled.since >= STALLED_AFTER_MS;
   }
 }
 
@@ -63,18 +67,13 @@ type HttpRequest = ClientRequest & { res?: IncomingMessage };
 /** A TLS socket's handle has that of its TCP socket as `_parent`. */
 type Handle = { hasRef?(): boolean; _parent?: Handle } | null | undefined;
 
-/** Whether it is a monitoring agent's, or has a socket that its owner has unreferenced, as agents do. */
-function isInBackground(request: HttpRequest): boolean {
+/** Whether its owner has unreferenced its socket, as monitoring agents do. */
+function isUnreferenced(request: HttpRequest): boolean {
   const handle = (request.socket as { _handle?: Handle } | null)?._handle;
-  return (
-    (handle?._parent ?? handle)?.hasRef?.() === false ||
-    AGENT_PATH.test(request.path) ||
-    AGENT_NAME.test(String(request.getHeader('user-agent'))) ||
-    request.hasHeader('datadog-meta-lang')
-  );
+  return (handle?._parent ?? handle)?.hasRef?.() === false;
 }
 
-function httpCall(request: HttpRequest, clock: Clock): Unit {
+function httpCall(request: HttpRequest, clock: Clock, known: KnownOutgoing): Unit {
   let inBackgroundSince: number | undefined;
   return {
     get name() {
@@ -82,18 +81,21 @@ function httpCall(request: HttpRequest, clock: Clock): Unit {
     },
     get kind() {
       // A response that nobody reads keeps its request open.
-      const { destroyed, res, path } = request;
+      const { destroyed, res } = request;
       const isOver = destroyed || (res && (res.complete || res.readableFlowing === null));
-      if (isOver || SENTRY_PATH.test(path)) return 'abandoned';
-      if (!isInBackground(request)) return 'outgoing';
-      // A collector that is up answers within a second. An agent's stream never ends, and is not the app's work.
+      if (isOver || known.isAwaitedBySink(request)) return 'abandoned';
+      if (!isUnreferenced(request) && !known.isInBackground(request)) return 'outgoing';
+      // An agent's stream never ends, and is not the app's work.
       inBackgroundSince ??= clock.now();
-      return kindOf(clock.now() - inBackgroundSince >= AGENT_MS);
+      return kindOf(clock.now() - inBackgroundSince >= BACKGROUND_MS);
     },
   };
 }
 
-function childCall(child: ChildProcess & { _handle?: { hasRef(): boolean } | null }): Unit {
+function childCall(
+  child: ChildProcess & { _handle?: { hasRef(): boolean } | null },
+  known: KnownOutgoing,
+): Unit {
   const [, first, second] = child.spawnargs;
   // `exec()` starts a shell, whose name would say nothing.
   const inShell =
@@ -101,22 +103,25 @@ function childCall(child: ChildProcess & { _handle?: { hasRef(): boolean } | nul
   return {
     name: basename(inShell ? inShell[0] : child.spawnfile),
     get kind() {
-      return kindOf(!child._handle?.hasRef() || child.spawnargs.some((one) => SANDBOX.test(one)));
+      const idles = known.idleChildren.some((pattern) =>
+        child.spawnargs.some((one) => pattern.test(one)),
+      );
+      return kindOf(!child._handle?.hasRef() || idles);
     },
   };
 }
 
-/** The hold leads to its app, which a test may drop while the socket lives on. So the listener has it weakly. */
-function releaseOn(emitter: EventEmitter, event: string, hold: WeakRef<Hold>): void {
-  emitter.once(event, () => hold.deref()?.release());
+/** The entry leads to its app, which a test may drop while the socket lives on. So the listener has it weakly. */
+function endOn(emitter: EventEmitter, event: string, entry: WeakRef<InFlightEntry>): void {
+  emitter.once(event, () => entry.deref()?.end());
 }
 
 /** Reading it is what lets a fetch see that it has stalled. */
-const look = ({ unit }: Hold): unknown => unit.kind;
+const look = ({ unit }: InFlightEntry): unknown => unit.kind;
 
 /** The `fetch` and `http` requests and the child processes that are running. Node announces each, so nothing is patched. */
 export class Outgoing {
-  private readonly holds = new WeakMap<object, Hold>();
+  private readonly entries = new WeakMap<object, InFlightEntry>();
   /** How many flushes of our own are under way. What begins meanwhile is taken to be theirs. */
   private flushes = 0;
   private isWatching = false;
@@ -124,6 +129,7 @@ export class Outgoing {
   constructor(
     private readonly work: WorkGroup,
     private readonly clock: Clock,
+    private readonly known: KnownOutgoing,
   ) {}
 
   /** Further calls do nothing. */
@@ -138,23 +144,24 @@ export class Outgoing {
         this.add(request, new FetchCall(request, this.clock));
     });
     on<{ request: object; socket: Socket }>('undici:client:sendHeaders', ({ request, socket }) => {
-      const call = this.holds.get(request)?.unit as FetchCall | undefined;
+      const call = this.entries.get(request)?.unit as FetchCall | undefined;
       if (call) call.socket = socket;
     });
     for (const channel of ['undici:request:trailers', 'undici:request:error'])
-      on<{ request: object }>(channel, ({ request }) => this.holds.get(request)?.release());
+      on<{ request: object }>(channel, ({ request }) => this.entries.get(request)?.end());
     // Older versions of Node have only the second, which comes once the request has been sent whole.
     for (const channel of ['http.client.request.created', 'http.client.request.start']) {
       on<{ request: ClientRequest }>(channel, ({ request }) => {
-        const hold = this.add(request, httpCall(request, this.clock));
-        if (hold) releaseOn(request, 'close', new WeakRef(hold));
+        const entry = this.add(request, httpCall(request, this.clock, this.known));
+        if (entry) endOn(request, 'close', new WeakRef(entry));
       });
     }
     on<{ process: ChildProcess }>('child_process', ({ process: child }) => {
       // It is announced before it starts, which may throw.
       void Promise.resolve().then(() => {
-        const hold = child.pid === undefined ? undefined : this.add(child, childCall(child));
-        if (hold) releaseOn(child, 'exit', new WeakRef(hold));
+        const entry =
+          child.pid === undefined ? undefined : this.add(child, childCall(child, this.known));
+        if (entry) endOn(child, 'exit', new WeakRef(entry));
       });
     });
   }
@@ -170,12 +177,12 @@ export class Outgoing {
     await new Promise((resolve) => resolve(flush())).finally(end);
   }
 
-  private add(key: object, unit: Unit): Hold | undefined {
-    if (this.flushes > 0 || this.holds.has(key)) return undefined;
-    const hold = this.work.hold(unit);
-    hold.subject = key;
-    hold.poll = look;
-    this.holds.set(key, hold);
-    return hold;
+  private add(key: object, unit: Unit): InFlightEntry | undefined {
+    if (this.flushes > 0 || this.entries.has(key)) return undefined;
+    const entry = this.work.begin(unit);
+    entry.subject = key;
+    entry.poll = look;
+    this.entries.set(key, entry);
+    return entry;
   }
 }

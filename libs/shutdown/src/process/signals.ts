@@ -1,18 +1,22 @@
 import cluster from 'node:cluster';
 import { constants } from 'node:os';
-import { GOODBYE_MS } from '../../../kit/src/limits.js';
 import type { WorkGroup } from '../engine/work.js';
 import { log } from '../../../kit/src/log.js';
 import { Patches } from '../../../kit/src/patches.js';
 import { nextTurn, systemClock as clock } from '../../../kit/src/system-clock.js';
 import { ending } from './ending.js';
 import { exitProcess } from './exit.js';
-import { browserListener, exitingListener } from './hazards.js';
+import { exitingListener } from './hazards.js';
 import { otherListeners } from './other-listeners.js';
 import { isCtrlC } from './terminal.js';
 
 /** After any other signal, Nest's own ending follows the drain. */
 const EXIT_SIGNALS: readonly string[] = ['SIGTERM', 'SIGINT', 'SIGHUP'];
+
+/** By this time after the boot, `main.ts` has enabled the hooks and listens, if it is going to. */
+const MAIN_ENDS_WITHIN_MS = 1_000;
+/** Two Ctrl+C signals that are closer than this come from one key press. */
+const SAME_KEY_PRESS_MS = 1_000;
 
 const beforeInit = new Patches();
 
@@ -43,7 +47,6 @@ export class Signals {
   private readonly enabled = new Set<string>();
   private readonly duringInit = new Patches();
   private firstInterruptAt?: number;
-  private hasWarnedOfBrowser = false;
 
   constructor(private readonly patches: Patches) {
     patches.onRestore(() => this.duringInit.restore());
@@ -62,7 +65,7 @@ export class Signals {
       this.enabled.add(signal);
       const listener = this.listen(signal, this.patches);
       if (EXIT_SIGNALS.includes(signal))
-        otherListeners.follow(signal, listener, listeners, this.patches);
+        otherListeners.wrapOthers(signal, listener, listeners, this.patches);
     }
   }
 
@@ -81,7 +84,7 @@ export class Signals {
       .then(() => ending.done ?? this.duringInit.restore());
     if (!needsHooks || isUnderTestRunner()) return;
     // An application context can call `enableShutdownHooks()` only after it has booted.
-    this.patches.onRestore(clock.idly(GOODBYE_MS, () => this.warn(check)));
+    this.patches.onRestore(clock.idly(MAIN_ENDS_WITHIN_MS, () => this.warn(check)));
   }
 
   private warn(check: (hearsSignals: boolean) => void): void {
@@ -95,22 +98,11 @@ export class Signals {
     }
     const warning = exitingListener(otherListeners.of('SIGTERM'));
     if (warning) log.warn(warning);
-    this.warnOfBrowser('SIGTERM');
-  }
-
-  /** At the signal too, since a request may have started the browser. */
-  private warnOfBrowser(signal: string): void {
-    const warning = this.hasWarnedOfBrowser
-      ? undefined
-      : browserListener(otherListeners.of(signal));
-    if (warning) log.warn(warning);
-    this.hasWarnedOfBrowser ||= warning !== undefined;
   }
 
   private listen(signal: string, patches: Patches): () => void {
     const listener = (): void => {
       if (isCtrlC(signal) && this.isSecondKeyPress()) exitProcess(exitCodeOf(signal), signal);
-      this.warnOfBrowser(signal);
       ending.begin({ reason: signal, signal, exits: EXIT_SIGNALS.includes(signal) });
     };
     otherListeners.addOwn([signal], () => patches.listen(process, signal, listener));
@@ -130,7 +122,7 @@ export class Signals {
   /** Wrappers such as npm pass Ctrl+C on, so one key press can arrive twice. */
   private isSecondKeyPress(): boolean {
     this.firstInterruptAt ??= clock.now();
-    return clock.now() - this.firstInterruptAt > GOODBYE_MS;
+    return clock.now() - this.firstInterruptAt > SAME_KEY_PRESS_MS;
   }
 }
 

@@ -3,7 +3,7 @@
 import type { Context } from '../../../kit/src/contract/built-in.js';
 import { warnMissing } from '../../../kit/src/log.js';
 import { impersonate, type AnyFunction } from '../../../kit/src/patches.js';
-import { followForLibrary } from '../tracking/follow.js';
+import { trackResultForLibrary } from '../tracking/track-result.js';
 import type { SocketServer } from './gateways/socket-server.js';
 import { wsServer, type WebSocketServer } from './gateways/ws.js';
 import type { Core, Server } from './server.js';
@@ -63,7 +63,7 @@ function watchSocketServers(driver: Driver, context: Context): () => WebSocketSe
 
 function drainGraphql(core: Core, context: Context, drivers: (() => WebSocketServer[])[]): void {
   const work = core.work.addGroup('work', { needsConnection: true });
-  work.isOpen = true;
+  work.acceptsNewWork = true;
   let hasExplorer = false;
   context.each<ResolversExplorer>(
     { has: ['filterResolvers', 'explore', 'createContextCallback'] },
@@ -73,7 +73,7 @@ function drainGraphql(core: Core, context: Context, drivers: (() => WebSocketSer
         const resolve = create(...how);
         const unit = { name: `${how[0].constructor.name}.${how[4].methodName}` };
         return impersonate(resolve, function (this: unknown, ...args: unknown[]): unknown {
-          return followForLibrary<unknown>(work, unit, resolve.apply(this, args));
+          return trackResultForLibrary<unknown>(work, unit, resolve.apply(this, args));
         });
       });
     },
@@ -83,7 +83,7 @@ function drainGraphql(core: Core, context: Context, drivers: (() => WebSocketSer
   const servers = (): SocketServer[] =>
     drivers.flatMap((list) => list()).map((one) => wsServer(one, core));
   const dropAll = (): Promise<unknown> => {
-    work.isOpen = false;
+    work.acceptsNewWork = false;
     return Promise.all(
       servers().flatMap((server) => server.connections().map((one) => server.drop(one))),
     );
@@ -92,8 +92,8 @@ function drainGraphql(core: Core, context: Context, drivers: (() => WebSocketSer
     name: 'GraphQL handshakes',
     run: () => servers().forEach((server) => server.refuseHandshakes()),
   });
-  core.work.awaitIn('work', work, { name: 'GraphQL resolvers' });
-  core.work.awaitIn('socketWork', work, {
+  core.waits.add('work', work, { name: 'GraphQL resolvers' });
+  core.waits.add('socketWork', work, {
     name: 'GraphQL operations',
     quiet: true,
     // Nothing says which client a resolver works for, so all are served until the last has answered.
@@ -107,7 +107,7 @@ function drainGraphql(core: Core, context: Context, drivers: (() => WebSocketSer
         names = core.work.pending(work)
       ) {
         if (core.clock.now() >= endsAt && names.every((name) => seen.has(name)))
-          return names.forEach((name) => core.work.listUnfinished(name));
+          return names.forEach((name) => core.summary.listUnfinished(name));
         names.forEach((name) => seen.add(name));
         await settled();
       }

@@ -27,7 +27,7 @@ export const nestCommander: Server = {
             isFound = true;
             context.wrap(commander, 'parseAsync', (parseAsync) => async (...args) => {
               hasStarted = true;
-              const hold = work.hold({ name: 'the command' });
+              const entry = work.begin({ name: 'the command' });
               try {
                 return await parseAsync(...args);
               } catch (error) {
@@ -35,14 +35,14 @@ export const nestCommander: Server = {
                 context.fault('command', error);
                 throw error;
               } finally {
-                hold.release();
+                entry.end();
               }
             });
-            core.work.awaitIn('work', work, {
+            core.waits.add('work', work, {
               name: 'command',
               run(settled) {
                 const { ending } = core.state;
-                const isInterrupted = ending === 'interrupt' && work.holds.size > 0;
+                const isInterrupted = ending === 'interrupt' && work.entries.size > 0;
                 // Without a signal, it may be the command itself that awaits `app.close()`.
                 if (isInterrupted || ending === 'close') work.cut();
                 if (ending !== 'close' && !hasStarted)

@@ -14,7 +14,7 @@ function stageOf({ boot, shutdown }: State): string {
 const ROUTES = new Map<string, (core: Core, stage: string) => [status: number, body: object]>([
   ['/livez', (_core, stage) => [200, { stage }]],
   ['/readyz', (_core, stage) => [stage === 'running' ? 200 : 503, { stage }]],
-  ['/status', ({ work }, stage) => [200, { stage, running: work.counts() }]],
+  ['/status', ({ summary }, stage) => [200, { stage, running: summary.counts() }]],
 ]);
 
 function answer(

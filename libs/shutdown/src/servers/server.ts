@@ -58,7 +58,7 @@ export interface WorkWait extends Pick<Task, 'name' | 'quiet' | 'timeoutMs'> {
 }
 
 /** What a server may do with running work. */
-export interface Works {
+export interface WorkForServers {
   /** For work that belongs to no source. */
   readonly tracked: WorkGroup;
   readonly providerCalls: WorkGroup;
@@ -66,17 +66,12 @@ export interface Works {
   readonly lingerMs: number;
   /** `needsConnection` is for work that answers over a connection which Nest's dispose would close. */
   addGroup(kind?: WorkKind, options?: { needsConnection: boolean }): WorkGroup;
-  awaitIn(slot: ServerSlot, group: WorkGroup, wait: WorkWait): void;
   /** Resolves when its work has ended, or is no longer awaited. */
-  settle(group: WorkGroup, timeUp?: AbortSignal): Promise<void>;
+  waitFor(group: WorkGroup, timeUp?: AbortSignal): Promise<void>;
   /** The names of its work that is still awaited. */
   pending(group: WorkGroup): string[];
-  /** How many pieces are running, by kind. */
-  counts(): Record<'work' | 'providerCalls' | 'outgoing', number>;
   /** For a wait of a server's own, so that all that may be endless waits together. */
   startLingering(): void;
-  /** Lists in the report something that may be endless, or harmless, and was ended. */
-  listUnfinished(name: string): void;
 }
 
 /** What the shutdown offers to a server. */
@@ -91,7 +86,17 @@ export interface Core {
   readonly state: State;
   readonly clock: Clock;
   readonly wait: Wait;
-  readonly work: Works;
+  readonly work: WorkForServers;
+  readonly waits: {
+    /** Adds the step that waits for a group's work, and that names what overruns. */
+    add(slot: ServerSlot, group: WorkGroup, wait: WorkWait): void;
+  };
+  readonly summary: {
+    /** How many pieces are running, by kind. */
+    counts(): Record<'work' | 'providerCalls' | 'outgoing', number>;
+    /** Lists in the report something that may be endless, or harmless, and was ended. */
+    listUnfinished(name: string): void;
+  };
   readonly hooks: {
     /** Runs the first two hooks of these providers in that slot, and says whether there are any. */
     runEarly(slot: ServerSlot, providers: readonly Provider[]): boolean;

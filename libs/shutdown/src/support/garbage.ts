@@ -1,6 +1,6 @@
 import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
-import type { Collector } from '../engine/settling.js';
+import type { Collector } from '../engine/work-waiter.js';
 
 /** A heap of 1.3 GB has been seen to stall for 1.6 s. */
 const STALL_MS_PER_BYTE = 1_600 / 1.3e9;

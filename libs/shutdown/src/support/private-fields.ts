@@ -3,7 +3,7 @@ import type { Runtime } from 'node:inspector';
 const HOLDER = 'nestjs-drain.private-field';
 
 /**
- * Reads a `#field`, which only the debugger's protocol can. The session stays inside this process,
+ * Reads a `#field`, for a library that shows its connection nowhere else. Only the debugger's protocol can do that. The session stays inside this process,
  * opens no port, and answers at once. Returns nothing if there is no such field.
  */
 export function readPrivateField(owner: object, field: string): unknown {

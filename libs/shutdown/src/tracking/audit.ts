@@ -1,7 +1,7 @@
 import type { AuditResult } from '../../../kit/src/contract/journal.js';
 import type { Clock } from '../../../kit/src/clock.js';
-import { Ledger } from '../engine/ledger.js';
-import { namesOf, type Hold, type WorkGroup } from '../engine/work.js';
+import { WorkRegistry } from '../engine/work-registry.js';
+import { namesOf, type InFlightEntry, type WorkGroup } from '../engine/work.js';
 import type { Provider } from '../nest/container.js';
 import type { Patches } from '../../../kit/src/patches.js';
 import { countCalls } from './calls.js';
@@ -11,21 +11,21 @@ import { watchMethod } from './watch-method.js';
 
 const sorted = (names: Iterable<string>): string[] => [...new Set(names)].sort();
 
-/** Keeps providers' calls in a ledger that nothing awaits, so the app shuts down as it would unwatched. */
+/** Keeps providers' calls in a registry that nothing awaits, so the app shuts down as it would unwatched. */
 export class Audit {
-  private readonly ledger: Ledger;
+  private readonly registry: WorkRegistry;
   private readonly calls: WorkGroup;
   private readonly called = new Set<string>();
   private isBooted = false;
-  private atHooks?: Set<Hold>;
+  private atHooks?: Set<InFlightEntry>;
 
   constructor(
     private readonly patches: Patches,
     clock: Clock,
   ) {
-    this.ledger = new Ledger(clock, { ending: 'deploy', awaitsCallsAsWork: true });
-    this.calls = this.ledger.addGroup('provider call');
-    patches.onRestore(() => this.ledger.enter('closed'));
+    this.registry = new WorkRegistry(clock, { ending: 'deploy', awaitsCallsAsWork: true });
+    this.calls = this.registry.addGroup('provider call');
+    patches.onRestore(() => this.registry.enter('closed'));
   }
 
   watch(provider: Provider): void {
@@ -42,30 +42,30 @@ export class Audit {
 
   endBoot(): void {
     this.isBooted = true;
-    this.ledger.endBoot();
+    this.registry.endBoot();
   }
 
   /** A call that runs now and rejects later is taken to have been broken by a hook. */
   beforeHooks(): void {
-    const { ledger } = this;
-    ledger.assess();
+    const { registry } = this;
+    registry.assess();
     // A hook is right to abort the wait of a loop.
     this.atHooks = new Set(
-      ledger.running().filter((hold) => ledger.allowanceOf(hold).ifLeft === 'fault'),
+      registry.running().filter((entry) => registry.allowanceOf(entry).ifLeft === 'fault'),
     );
     this.calls.giveUp();
   }
 
   /** `unfinished` is what the report names already. */
   result(unfinished: readonly string[]): AuditResult {
-    const { ledger, calls } = this;
-    ledger.releaseDead();
+    const { registry, calls } = this;
+    registry.endDead();
     const named = new Set(unfinished);
-    const running = namesOf(ledger.running()).filter((name) => !named.has(name));
-    const broken = namesOf(calls.failed.filter((hold) => this.atHooks?.has(hold)));
+    const running = namesOf(registry.running()).filter((name) => !named.has(name));
+    const broken = namesOf(calls.failed.filter((entry) => this.atHooks?.has(entry)));
     return {
       cut: sorted([...running, ...broken]),
-      loops: sorted(namesOf(ledger.running([calls], ({ origin }) => origin === 'boot'))),
+      loops: sorted(namesOf(registry.running([calls], ({ origin }) => origin === 'boot'))),
       called: sorted(this.called),
     };
   }

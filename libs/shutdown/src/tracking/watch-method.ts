@@ -63,10 +63,10 @@ class WrappedMethod {
     };
   }
 
-  private readonly observe: Observer = (given, isFresh, self, args) => {
+  private readonly observe: Observer = (given, isNewPromise, self, args) => {
     let result = given;
     for (const observer of (observersOf(self) ?? this.ofUnboundCall(self))?.get(this) ?? [])
-      result = observer(result, isFresh, self, args);
+      result = observer(result, isNewPromise, self, args);
     return result;
   };
 

@@ -13,7 +13,7 @@ class Connection {
   readonly replies = new WorkGroup();
 
   get isBusy(): boolean {
-    return this.events.holds.size + this.replies.holds.size > 0;
+    return this.events.entries.size + this.replies.entries.size > 0;
   }
 
   /**
@@ -22,10 +22,10 @@ class Connection {
    */
   async answered(allDone: () => Promise<void>): Promise<void> {
     if (!this.isBusy) return;
-    await this.events.outlast();
+    await this.events.whenCurrentEnded();
     await nextTurn();
-    if (this.replies.holds.size === 0) return;
-    await Promise.race([this.replies.outlast(), allDone()]);
+    if (this.replies.entries.size === 0) return;
+    await Promise.race([this.replies.whenCurrentEnded(), allDone()]);
     await nextTurn();
   }
 }

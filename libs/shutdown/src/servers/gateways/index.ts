@@ -9,7 +9,7 @@ import {
 import { log } from '../../../../kit/src/log.js';
 import { isThenable } from '../../../../kit/src/objects.js';
 import { Patches, type AnyFunction } from '../../../../kit/src/patches.js';
-import { follow } from '../../tracking/follow.js';
+import { trackResult } from '../../tracking/track-result.js';
 import { wrapMethod } from '../../tracking/wrapper.js';
 import { whileSubscribed } from '../observables.js';
 import type { Core, Server, ServerHooks } from '../server.js';
@@ -31,7 +31,7 @@ class DrainedGateways {
 
   constructor(private readonly core: Core) {
     this.work = core.work.addGroup('socket handler', { needsConnection: true });
-    this.work.isOpen = true;
+    this.work.acceptsNewWork = true;
     this.providers = gatewaysOf(core.container);
     for (const gateway of this.providers)
       wrapGatewayMethods(gateway, this.whileBinding, (method, name) =>
@@ -58,12 +58,12 @@ class DrainedGateways {
         ...handler,
         callback: (...args: unknown[]): unknown => {
           unit = { name: `event ${String(handler.message)}`, hasParts: true, isVague: true };
-          if (!connection.isHeard) return this.core.work.listUnfinished(unit.name);
+          if (!connection.isHeard) return this.core.summary.listUnfinished(unit.name);
           const result: unknown = handler.callback(...args);
           if (this.servers.size === 0 || !isThenable(result)) return result;
           // The client may outlive its connection, and must not keep this promise from being garbage.
-          connection.events.holdUntil(unit, result).subject = undefined;
-          this.work.holdUntil(unit, result);
+          connection.events.trackUntil(unit, result).subject = undefined;
+          this.work.trackUntil(unit, result);
           return result;
         },
       }));
@@ -72,8 +72,8 @@ class DrainedGateways {
         if (this.servers.size === 0) return transform(result);
         const event = unit;
         return whileSubscribed(transform(result), () => {
-          const holds = [connection.replies.hold(event), this.work.hold(event, 'open-ended')];
-          return { release: () => holds.forEach((hold) => hold.release()) };
+          const entries = [connection.replies.begin(event), this.work.begin(event, 'open-ended')];
+          return { end: () => entries.forEach((entry) => entry.end()) };
         });
       });
     });
@@ -94,9 +94,8 @@ class DrainedGateways {
       },
     });
     // Clients that stay for a goodbye are served for as long as anything else in `socketWork` runs.
-    if (saysGoodbye)
-      core.work.awaitIn('socketWork', work, { name: 'socket handlers', quiet: true });
-    core.work.awaitIn(saysGoodbye ? 'lastEvents' : 'socketWork', work, {
+    if (saysGoodbye) core.waits.add('socketWork', work, { name: 'socket handlers', quiet: true });
+    core.waits.add(saysGoodbye ? 'lastEvents' : 'socketWork', work, {
       name: 'socket handlers',
       run: (settled, { signal }) => this.releaseClients(settled, signal, !saysGoodbye),
     });
@@ -132,7 +131,7 @@ class DrainedGateways {
       await this.connections.release(client, allDone);
       if (drops && !timeUp.aborted) await this.drop(server, client);
     });
-    work.isOpen = false;
+    work.acceptsNewWork = false;
     await settled();
   }
 
@@ -147,14 +146,14 @@ class DrainedGateways {
       needsMs: () => (hasClients() && (sparesBusy || work.has('overdue')) ? GOODBYE_MS : 0),
       run: async ({ budgetMs }) => {
         const keepsBusy = sparesBusy && work.has('overdue');
-        work.isOpen = false;
+        work.acceptsNewWork = false;
         await this.eachClient(async (server, client) => {
           connections.of(client).isHeard = false;
           if (!keepsBusy || !connections.of(client).isBusy) await this.drop(server, client);
         });
         if (!keepsBusy) this.servers.forEach((server) => server.close?.());
         // For `handleDisconnect`. The next wait for all work names one that is still running.
-        await core.wait(core.work.settle(work), {
+        await core.wait(core.work.waitFor(work), {
           ms: Math.min(budgetMs, GOODBYE_MS),
           silent: true,
         });
@@ -175,9 +174,9 @@ class DrainedGateways {
   private drop(server: SocketServer, client: object): Promise<void> {
     const { events, replies } = this.connections.of(client);
     // With a handler still running, it is a fault and is named as that.
-    if (events.holds.size === 0)
-      namesOf(replies.holds).forEach((name) => this.core.work.listUnfinished(name));
-    for (const hold of [...replies.holds]) hold.release();
+    if (events.entries.size === 0)
+      namesOf(replies.entries).forEach((name) => this.core.summary.listUnfinished(name));
+    for (const entry of [...replies.entries]) entry.end();
     return server.drop(client);
   }
 
@@ -201,14 +200,14 @@ class DrainedGateways {
   private trackMethod(method: AnyFunction, name: string): AnyFunction {
     const unit = { name };
     const isGreeting = name.endsWith('.handleConnection');
-    return wrapMethod(method, (result, isFresh, _self, [client]) => {
+    return wrapMethod(method, (result, isNewPromise, _self, [client]) => {
       if (this.servers.size === 0) return result;
-      const followed = follow(this.work, unit, result, isFresh);
-      if (!isGreeting || !isThenable(followed) || Object(client) !== client) return followed;
-      return follow(
+      const tracked = trackResult(this.work, unit, result, isNewPromise);
+      if (!isGreeting || !isThenable(tracked) || Object(client) !== client) return tracked;
+      return trackResult(
         this.connections.of(client as object).events,
         unit,
-        Promise.resolve(followed),
+        Promise.resolve(tracked),
         true,
       );
     });

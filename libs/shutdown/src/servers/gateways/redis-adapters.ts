@@ -52,7 +52,10 @@ export function closeRedisAdapters(context: Context, servers: () => IoServer[]):
           const isBroadcast = PUBLISH.includes(method);
           if (isBroadcast) unsent++;
           const watched: Promise<unknown> = Promise.resolve(sent).then(
-            (answer) => (isBroadcast && unsent--, answer),
+            (answer) => {
+              if (isBroadcast) unsent--;
+              return answer;
+            },
             (error: unknown) => {
               if (context.isStopping) watched.catch(() => undefined);
               else if (isBroadcast) unsent--;
@@ -71,7 +74,7 @@ export function closeRedisAdapters(context: Context, servers: () => IoServer[]):
       phase: 'connections',
       // A later hook may still broadcast, and Nest's dispose unsubscribes.
       replaces: clients.map((client) => [client, 'quit']),
-      onlyIfAsked: 'if the process lives on',
+      closedByApp: 'if the process lives on',
       unrefIdle: () => clients.forEach(unrefIdleRedis),
       async close() {
         await closing.close();

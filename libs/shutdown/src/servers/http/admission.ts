@@ -33,7 +33,7 @@ export class Admission {
     private readonly streams: EventStreams,
   ) {}
 
-  followCors(adapter: HttpAdapter): void {
+  copyCors(adapter: HttpAdapter): void {
     this.refuse = refuseWithCors(adapter, this.core.patches, this.refuse);
   }
 
@@ -59,7 +59,9 @@ export class Admission {
     const isStopping = state.shutdown !== 'not started';
     if (isStopping && (this.hasHungUp || isBehindClose(request, response))) {
       // Its answer could no longer be sent, so its handler must not run.
-      this.core.work.listUnfinished(`a ${request.method} request that came too late to be handled`);
+      this.core.summary.listUnfinished(
+        `a ${request.method} request that came too late to be handled`,
+      );
       if (this.hasHungUp) dropRequest(request);
       return false;
     }

@@ -5,6 +5,9 @@ import type { AnyFunction } from '../../../../kit/src/patches.js';
 import type { Core } from '../server.js';
 import type { Exchange } from './exchange.js';
 
+/** The work that has just ended may still have a last event on its way, as through Redis. */
+const LAST_EVENT_MS = 1_000;
+
 interface Stream {
   readonly response: ServerResponse;
   lastWriteAt: number;
@@ -31,7 +34,7 @@ export class EventStreams {
     return this.open.size;
   }
 
-  /** Follows a request, since only its response shows whether it is a stream. */
+  /** Watches a request, since only its response shows whether it is a stream. */
   watch(exchange: Exchange): void {
     const { response } = exchange;
     if (response?.req.method !== 'GET' || response.writableEnded) return;
@@ -55,14 +58,13 @@ export class EventStreams {
     if (this.open.size === 0) return;
     const { clock, work, wait } = this.core;
     work.startLingering();
-    // The work that has just ended may still have a last event on its way, as through Redis.
-    const earliestAt = clock.now() + Math.min(GOODBYE_MS, work.lingerMs);
+    const earliestAt = clock.now() + Math.min(LAST_EVENT_MS, work.lingerMs);
     const latestAt = clock.now() + ms;
     const isOver = (stream: Stream): boolean =>
       clock.now() >= earliestAt && (clock.now() >= latestAt || this.isQuiet(stream));
     // `endAll` counts those that are left.
     await wait(() => [...this.open.values()].every(isOver), {
-      ms: Math.max(ms, GOODBYE_MS),
+      ms: Math.max(ms, LAST_EVENT_MS),
       silent: true,
     });
   }

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { WorkKind } from '../../engine/waiting-rules.js';
-import type { Hold, Unit, WorkGroup } from '../../engine/work.js';
+import type { InFlightEntry, Unit, WorkGroup } from '../../engine/work.js';
 import type { AnyFunction } from '../../../../kit/src/patches.js';
 
 /**
@@ -18,9 +18,9 @@ export class Exchange implements Unit {
   response: ServerResponse | undefined = undefined;
   private route: string | undefined = undefined;
   private stage: 'middleware' | 'guards' | 'interceptors' | 'method' = 'middleware';
-  private ofResponse: Hold | undefined = undefined;
-  /** Of the route's whole pipeline, or until then of middleware that a hang-up has left to itself. */
-  private ofPipeline: Hold | undefined = undefined;
+  private ofResponse: InFlightEntry | undefined = undefined;
+  /** Keeps the request in flight while its route runs. Before routing, it covers middleware that goes on after the client has disconnected. */
+  private ofPipeline: InFlightEntry | undefined = undefined;
 
   constructor(
     readonly group: WorkGroup,
@@ -36,8 +36,8 @@ export class Exchange implements Unit {
     return this.isEventStream ? 'event stream' : undefined;
   }
 
-  holdResponse(): void {
-    this.ofResponse = this.group.hold(this, 'work');
+  awaitResponse(): void {
+    this.ofResponse = this.group.begin(this, 'work');
   }
 
   setEventStream(isEventStream: boolean): void {
@@ -45,37 +45,37 @@ export class Exchange implements Unit {
     this.group.noteChange();
   }
 
-  /** Holds it until a handler's promise settles. */
-  hold(promise: PromiseLike<unknown>, response?: { statusCode?: number }): Hold {
-    const hold = this.group.hold(this);
-    hold.subject = promise;
+  /** Keeps the request in flight until a handler's promise settles. */
+  awaitHandler(promise: PromiseLike<unknown>, response?: { statusCode?: number }): InFlightEntry {
+    const entry = this.group.begin(this);
+    entry.subject = promise;
     // Nest turns a handler's error into an answer, so the status is all that shows of it.
-    const release = (): void =>
-      hold.release(hold.group.isPastDeadline && Number(response?.statusCode) >= 500);
-    promise.then(release, release);
-    return hold;
+    const end = (): void =>
+      entry.end(entry.group.isPastDeadline && Number(response?.statusCode) >= 500);
+    promise.then(end, end);
+    return entry;
   }
 
   enterRoute(route: string, showsGuards: boolean): void {
     this.route = route;
     this.stage = showsGuards ? 'guards' : 'method';
     // Another route may have passed the request on, and still be running.
-    if (this.ofPipeline?.kind === 'open-ended') this.ofPipeline.release();
+    if (this.ofPipeline?.kind === 'open-ended') this.ofPipeline.end();
     this.ofPipeline = undefined;
   }
 
-  holdPipeline(promise: PromiseLike<unknown>, reply: object | undefined): void {
-    this.ofPipeline = this.hold(promise, reply);
+  awaitPipeline(promise: PromiseLike<unknown>, reply: object | undefined): void {
+    this.ofPipeline = this.awaitHandler(promise, reply);
   }
 
   /** Behind an interceptor, the method may outlast the pipeline, as after a timeout. */
   afterGuards(method: () => Promise<unknown>, hasInterceptors: boolean): () => Promise<unknown> {
     this.stage = hasInterceptors ? 'interceptors' : 'method';
-    if (!hasInterceptors && this.ofPipeline?.isHeld !== false) return method;
+    if (!hasInterceptors && this.ofPipeline?.isRunning !== false) return method;
     return () => {
       this.stage = 'method';
       const running = method();
-      if (!this.isSse) this.hold(running);
+      if (!this.isSse) this.awaitHandler(running);
       return running;
     };
   }
@@ -85,7 +85,7 @@ export class Exchange implements Unit {
     if (!response) return;
     this.response = undefined;
     if (stage !== 'method') this.closeEarly(response);
-    this.ofResponse?.release(this.group.isPastDeadline && response.statusCode >= 500);
+    this.ofResponse?.end(this.group.isPastDeadline && response.statusCode >= 500);
   }
 
   /** The response has closed before the route's own method began. */
@@ -96,15 +96,19 @@ export class Exchange implements Unit {
       if (!response.headersSent && request.complete) this.awaitMiddleware(request, response);
     } else if (!request.complete || (stage === 'guards' && response.writableEnded)) {
       // An upload broke off, or a guard has answered by itself. Neither may ever settle.
-      this.ofPipeline?.release();
+      this.ofPipeline?.end();
     }
   }
 
   /** Middleware with a callback shows no end but a route or an answer, and may reach neither once its client has left. */
   private awaitMiddleware(request: IncomingMessage, response: ServerResponse): void {
-    const hold = (this.ofPipeline = this.group.hold(this, 'open-ended'));
-    hold.subject = request;
+    const entry = this.group.begin(this, 'open-ended');
+    this.ofPipeline = entry;
+    entry.subject = request;
     const end = response.end.bind(response) as AnyFunction;
-    response.end = (...args: unknown[]) => (hold.release(), end(...args) as ServerResponse);
+    response.end = (...args: unknown[]) => {
+      entry.end();
+      return end(...args) as ServerResponse;
+    };
   }
 }

@@ -2,7 +2,7 @@ import { types } from 'node:util';
 import { isSseHandler, type HttpApp } from '../../nest/http-app.js';
 import { isThenable } from '../../../../kit/src/objects.js';
 import { impersonate, type AnyFunction, type Patches } from '../../../../kit/src/patches.js';
-import { follow } from '../../tracking/follow.js';
+import { trackResult } from '../../tracking/track-result.js';
 import { isTracked } from '../../tracking/marks.js';
 import { wrapMethod } from '../../tracking/wrapper.js';
 import type { Exchange } from './exchange.js';
@@ -27,7 +27,7 @@ export function trackHandlers(
   onRoute: (path: string) => void,
 ): void {
   const { adapter } = app;
-  const methodOf = app.followRoutes(patches);
+  const methodOf = app.watchRoutes(patches);
   const isFastify = adapter.getType() === 'fastify';
   const exchangeOf = (request: AnyRequest, response?: object): Exchange | null => {
     const raw = isFastify ? request.raw : undefined;
@@ -52,8 +52,8 @@ export function trackHandlers(
         }
         const result: unknown = handler.call(this, request, response, next);
         if (!exchange || isSse || !isThenable(result)) return result;
-        if (route) requests.holdPipeline(exchange, result, response);
-        else exchange.hold(result, response);
+        if (route) requests.awaitPipeline(exchange, result, response);
+        else exchange.awaitHandler(result, response);
         return result;
       },
     );
@@ -64,13 +64,13 @@ export function trackHandlers(
     handler: AnyFunction,
     requestIn: (args: never[]) => AnyRequest | undefined,
   ): AnyFunction {
-    return wrapMethod(handler, (result, isFresh, _self, args) => {
+    return wrapMethod(handler, (result, isNewPromise, _self, args) => {
       // Such a function may run on after the response, and the next must find the same exchange.
-      requests.record();
+      requests.registerNewest();
       const request = requestIn(args as never[]);
       const exchange = request ? exchangeOf(request, args[1] as object) : null;
       return exchange && types.isPromise(result)
-        ? follow(exchange.group, exchange, result, isFresh)
+        ? trackResult(exchange.group, exchange, result, isNewPromise)
         : result;
     });
   }

@@ -1,7 +1,9 @@
 import type { Http2Session, ServerHttp2Session } from 'node:http2';
-import { FLUSH_MS, GOODBYE_MS } from '../../../../kit/src/limits.js';
+import { GOODBYE_MS } from '../../../../kit/src/limits.js';
 import type { Core } from '../server.js';
 
+/** A client that was answered this long before the signal is taken to have read it. It may be gone for good. */
+const READS_WITHIN_MS = 5_000;
 /** A client sends nothing back for less than this, the smallest window of flow control. */
 const WINDOW_BYTES = 65_535;
 
@@ -45,8 +47,7 @@ export class Sessions {
   async delivered(): Promise<void> {
     if (this.open.size === 0) return;
     const { clock, elapsedMs, wait } = this.core;
-    // A client that was answered long before the signal is taken to have read it. It may be gone for good.
-    const since = clock.now() - elapsedMs - FLUSH_MS;
+    const since = clock.now() - elapsedMs - READS_WITHIN_MS;
     this.delivering = [...this.open]
       .filter(([, { isLarge, answeredAt }]) => isLarge && answeredAt > since)
       .map(([session]) => session);

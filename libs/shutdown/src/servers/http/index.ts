@@ -20,6 +20,9 @@ import { UpgradedSockets } from './upgraded.js';
 /** The primary of a cluster goes on dealing connections until it has heard that a worker left. */
 const LEAVE_MS = 100;
 
+/** How long a connection gets to send its first request, the rest of a head, or on a shared port one more request. */
+const NEXT_REQUEST_MS = 1_000;
+
 function warnOfUnservedPath({ settings }: Core): void {
   if (!settings.readinessPath) return;
   log.warn(
@@ -53,7 +56,7 @@ class DrainedHttp {
     this.upgraded = new UpgradedSockets(core);
     this.admission = new Admission(core, this.requests, this.streams);
     this.admission.learnPaths('');
-    this.admission.followCors(adapter);
+    this.admission.copyCors(adapter);
     trackHandlers(app, this.requests, patches, (path) => this.admission.noteRoute(path));
     if (adapter.getType() === 'fastify')
       this.closeHooks = new CloseHooks(adapter.getInstance(), patches, () =>
@@ -68,7 +71,7 @@ class DrainedHttp {
     });
     patches.wrap(adapter, 'listen', (listen) => (...args) => {
       // After a signal during init, main.ts goes on to listen. It must never take traffic.
-      if (core.state.ending !== 'close') return undefined;
+      if (core.state.endsProcess) return undefined;
       ports.isShared ||= (args[0] as { reusePort?: boolean } | undefined)?.reusePort === true;
       const done = args.at(-1) as (...result: unknown[]) => void;
       if (adapter.getType() !== 'fastify' || typeof done !== 'function') return listen(...args);
@@ -105,8 +108,9 @@ class DrainedHttp {
   /** Whether running requests are cut with Nest's dispose, in place of being awaited. */
   private get isForced(): boolean {
     const { app } = this;
+    const { ending } = this.core.state;
     return (
-      ['close', 'restart'].includes(this.core.state.ending) &&
+      (ending === 'close' || ending === 'restart') &&
       (app.options?.forceCloseConnections === true || forcesClose(app.adapter.getInstance()))
     );
   }
@@ -114,7 +118,7 @@ class DrainedHttp {
   /** How long GET event streams may go on sending. Test runners give `app.close()` five seconds. */
   private get streamGraceMs(): number {
     const { state, settings, work } = this.core;
-    return Math.min(settings.streamGraceMs, state.ending === 'close' ? work.lingerMs : Infinity);
+    return Math.min(settings.streamGraceMs, state.endsProcess ? Infinity : work.lingerMs);
   }
 
   setup(): void {
@@ -156,17 +160,17 @@ class DrainedHttp {
     const { core, work, streams, listeners } = this;
     const quickly = { quiet: true, timesItself: true, needsMs: () => 0 };
     core.add('intake', { name: 'HTTP intake', run: () => this.stopIntake() });
-    core.work.awaitIn('requests', work, {
+    core.waits.add('requests', work, {
       name: 'HTTP requests',
       run: async (settled) => {
         if (this.isForced) return work.cut();
         // Stock Nest waits for such a request too. One that stalls has not reached the app.
         const hasArrived = (): boolean => !listeners.some((one) => one.expectsRequest());
-        if (!hasArrived()) await core.wait(hasArrived, { ms: GOODBYE_MS, silent: true });
+        if (!hasArrived()) await core.wait(hasArrived, { ms: NEXT_REQUEST_MS, silent: true });
         await (core.ports.isShared ? this.leaveSharedPort(settled) : settled());
       },
     });
-    core.work.awaitIn('socketWork', work, {
+    core.waits.add('socketWork', work, {
       name: 'HTTP event streams',
       quiet: true,
       run: async (settled, { budgetMs }) => {
@@ -177,7 +181,7 @@ class DrainedHttp {
       },
     });
     core.add('closePorts', { ...quickly, name: 'HTTP port', run: () => this.closePort() });
-    core.work.awaitIn('lastAnswers', work, { name: 'HTTP requests', quiet: true });
+    core.waits.add('lastAnswers', work, { name: 'HTTP requests', quiet: true });
     this.upgraded.addDrain(() => this.isForced);
     core.add('disconnect', {
       name: 'HTTP connections',
@@ -227,14 +231,14 @@ class DrainedHttp {
     }
     await this.closePort();
     // A port that stays open for a long poll goes on serving.
-    this.work.isOpen = this.isListening;
+    this.work.acceptsNewWork = this.isListening;
   }
 
   private async closePort(): Promise<void> {
     const { core, listeners } = this;
     if (this.port === 'refusing') listeners.forEach((listener) => listener.closeIdleConnections());
     this.port = 'closed';
-    this.work.isOpen = false;
+    this.work.acceptsNewWork = false;
     await core.ports.releaseUnneeded();
     listeners.forEach(({ sessions }) => sessions.goAway());
   }
@@ -249,7 +253,7 @@ class DrainedHttp {
     await settled();
     // One that is still idle by then is unlikely to be in use as it closes.
     await wait(Promise.all(this.listeners.map((listener) => listener.disconnected())), {
-      ms: GOODBYE_MS,
+      ms: NEXT_REQUEST_MS,
       silent: true,
     });
     await settled();

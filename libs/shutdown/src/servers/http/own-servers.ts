@@ -24,11 +24,10 @@ export function watchOwnServers(
     if (!server.listeners('request').some(isOurs)) return others.add(server);
     adopt(server);
     // The app's own hook closes it too, and must not hear that it is closed already.
-    patches.wrap(
-      server,
-      'close',
-      (close) => (done?: AnyFunction) => (beforeClose(), close(done && ((): unknown => done()))),
-    );
+    patches.wrap(server, 'close', (close) => (done?: AnyFunction) => {
+      beforeClose();
+      return close(done && ((): unknown => done()));
+    });
   });
   patches.onRestore(stop);
   return () => others.values().some(({ listening }) => listening);

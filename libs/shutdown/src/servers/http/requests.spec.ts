@@ -34,12 +34,12 @@ async function listen() {
   return { app, url: await app.getUrl() };
 }
 
-it('a request that ends within its own turn takes no hold', async () => {
+it('a request that ends within its own turn takes no entry', async () => {
   const { app, url } = await listen();
-  const hold = jest.spyOn(WorkGroup.prototype, 'hold');
+  const entry = jest.spyOn(WorkGroup.prototype, 'begin');
   for (let count = 0; count < 3; count++) await call(`${url}/fast`);
   await app.close();
-  expect(hold).not.toHaveBeenCalled();
+  expect(entry).not.toHaveBeenCalled();
 });
 
 it.each([[[]], [['fast']]])(

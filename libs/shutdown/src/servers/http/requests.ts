@@ -11,8 +11,8 @@ export type Request = IncomingMessage & { [EXCHANGE]?: Exchange | null };
 const isClosed = (response: ServerResponse): boolean => Reflect.get(response, 'closed');
 
 /**
- * The requests in flight. The newest is recorded only when the next arrives, or when anyone looks.
- * One that has ended by then costs no hold, listener, promise or property.
+ * The requests in flight. The newest is registered only when the next arrives, or when anyone looks.
+ * One that has ended by then costs no entry, listener, promise or property. bench/README.md says what that saves.
  */
 export class Requests {
   private readonly pipelined = new WeakMap<Socket, Set<Exchange>>();
@@ -24,16 +24,16 @@ export class Requests {
   private hasResult = false;
 
   constructor(private readonly group: WorkGroup) {
-    group.catchUp = () => this.record();
+    group.refresh = () => this.registerNewest();
   }
 
   values(): Exchange[] {
-    this.record();
-    return [...new Set(Array.from(this.group.holds, ({ unit }) => unit as Exchange))];
+    this.registerNewest();
+    return [...new Set(Array.from(this.group.entries, ({ unit }) => unit as Exchange))];
   }
 
   open(request: Request, response: ServerResponse, atOnce: boolean): Exchange {
-    this.record();
+    this.registerNewest();
     const exchange = new Exchange(this.group, request.method);
     exchange.response = response;
     this.newest = exchange;
@@ -41,8 +41,8 @@ export class Requests {
     const isQueued = !response.socket;
     if (isQueued) this.awaitPipelined(request.socket, response, exchange);
     // Neither a queued response nor one of HTTP/2 shows afterwards that it has closed.
-    if (atOnce || isQueued || request.httpVersionMajor === 2) this.record();
-    else this.group.putOff();
+    if (atOnce || isQueued || request.httpVersionMajor === 2) this.registerNewest();
+    else this.group.registerLater();
     return exchange;
   }
 
@@ -64,13 +64,13 @@ export class Requests {
       exchange === this.newest &&
       (this.pipeline || (exchange.response && isClosed(exchange.response)))
     )
-      this.record();
+      this.registerNewest();
     exchange.enterRoute(route, showsGuards);
   }
 
-  holdPipeline(exchange: Exchange, promise: PromiseLike<unknown>, reply: object): void {
-    if (exchange === this.newest && this.pipeline) this.record();
-    if (exchange !== this.newest) return exchange.holdPipeline(promise, reply);
+  awaitPipeline(exchange: Exchange, promise: PromiseLike<unknown>, reply: object): void {
+    if (exchange === this.newest && this.pipeline) this.registerNewest();
+    if (exchange !== this.newest) return exchange.awaitPipeline(promise, reply);
     this.pipeline = promise;
     this.reply = reply;
   }
@@ -80,17 +80,20 @@ export class Requests {
     this.hasResult ||= reply === this.reply;
   }
 
-  record(): void {
+  registerNewest(): void {
     const { newest: exchange, newestRequest: request, pipeline, reply, hasResult } = this;
     if (!exchange || !request) return;
-    this.newest = this.newestRequest = this.pipeline = this.reply = undefined;
+    this.newest = undefined;
+    this.newestRequest = undefined;
+    this.pipeline = undefined;
+    this.reply = undefined;
     this.hasResult = false;
     const response = exchange.response as ServerResponse;
     const closed = isClosed(response);
     if (!hasResult || !closed) request[EXCHANGE] = exchange;
-    if (pipeline && !hasResult) exchange.holdPipeline(pipeline, reply);
+    if (pipeline && !hasResult) exchange.awaitPipeline(pipeline, reply);
     if (closed) return exchange.onResponseClose();
-    exchange.holdResponse();
+    exchange.awaitResponse();
     response.on('close', () => exchange.onResponseClose());
   }
 

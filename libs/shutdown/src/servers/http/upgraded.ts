@@ -1,6 +1,6 @@
 import type { Server } from 'node:http';
 import type { Socket } from 'node:net';
-import type { Hold, WorkGroup } from '../../engine/work.js';
+import type { InFlightEntry, WorkGroup } from '../../engine/work.js';
 import type { Core } from '../server.js';
 
 /** To listen to a socket's data would take it from its owner, so its counters are read this often. */
@@ -12,7 +12,7 @@ interface Traffic {
   /** Missing until the first sample, since the answer to the handshake does not count. */
   bytesWritten?: number;
   lastAt: number;
-  hold?: Hold;
+  entry?: InFlightEntry;
 }
 
 /**
@@ -51,12 +51,12 @@ export class UpgradedSockets {
 
   /** Adds the wait for them. It comes after the first hooks, in which their owner may tell its clients to leave. */
   addDrain(isForced: () => boolean): void {
-    this.core.work.awaitIn('lastAnswers', this.work, {
+    this.core.waits.add('lastAnswers', this.work, {
       name: 'upgraded connections',
       quiet: true,
       run: (settled) => {
         if (isForced()) return undefined;
-        this.holdTalkers();
+        this.awaitTalkers();
         return settled();
       },
     });
@@ -64,10 +64,10 @@ export class UpgradedSockets {
 
   /** Names each one that has talked lately, since it may have been waiting for a reply. */
   destroy(isNamed: boolean): void {
-    if (isNamed) this.holdTalkers();
-    for (const [socket, { hold }] of this.open) {
-      if (hold) this.core.work.listUnfinished(UNIT.name);
-      hold?.release();
+    if (isNamed) this.awaitTalkers();
+    for (const [socket, { entry }] of this.open) {
+      if (entry) this.core.summary.listUnfinished(UNIT.name);
+      entry?.end();
       socket.destroy();
     }
   }
@@ -77,17 +77,17 @@ export class UpgradedSockets {
     this.open.set(socket, traffic);
     socket.once('close', () => {
       this.open.delete(socket);
-      traffic.hold?.release();
+      traffic.entry?.end();
     });
     this.sampleLater();
   }
 
-  private holdTalkers(): void {
+  private awaitTalkers(): void {
     const { clock, elapsedMs, settings } = this.core;
     this.sample();
     const since = clock.now() - elapsedMs - settings.graceMs;
     for (const traffic of this.open.values())
-      if (traffic.lastAt > since) traffic.hold ??= this.work.hold(UNIT);
+      if (traffic.lastAt > since) traffic.entry ??= this.work.begin(UNIT);
   }
 
   private sampleLater(): void {

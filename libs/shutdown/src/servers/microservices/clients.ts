@@ -22,18 +22,21 @@ function adopt(client: Client, label: string, context: Context, core: Core): voi
       const sending = emit(pattern, ...rest) as Observable<unknown>;
       if (!('connect' in Object(sending))) return sending;
       const unit = { name: typeof pattern === 'string' ? `the event ${pattern}` : 'an event' };
-      const hold = events.hold(unit);
+      const entry = events.begin(unit);
       hasEmittedInShutdown ||= context.isStopping;
       const subscribe = sending.subscribe.bind(sending) as AnyFunction;
       let isHeard = false;
       subscribe({
-        complete: () => hold.release(),
+        complete: () => entry.end(),
         error(error: unknown) {
-          hold.release();
+          entry.end();
           if (!isHeard) context.fault(`${name}: ${unit.name}`, error);
         },
       });
-      sending.subscribe = (...args: unknown[]) => ((isHeard = true), subscribe(...args) as never);
+      sending.subscribe = (...args: unknown[]) => {
+        isHeard = true;
+        return subscribe(...args) as never;
+      };
       return sending;
     };
   context.wrap(client, 'emit', watch);
@@ -53,8 +56,8 @@ function adopt(client: Client, label: string, context: Context, core: Core): voi
     if (!context.isStopping) return byNest();
     const unit = { name: `The events of ${name}` };
     const ms = core.state.ending === 'deploy' ? Infinity : closeMs / 2;
-    const sent = core.wait(events.outlast(), { ...unit, ms });
-    core.work.tracked.holdUntil(unit, sent);
+    const sent = core.wait(events.whenCurrentEnded(), { ...unit, ms });
+    core.work.tracked.trackUntil(unit, sent);
     return sent.then(close);
   });
   // NATS takes an event at once. If nobody has closed the client, only a flush shows that it has left.
@@ -69,13 +72,13 @@ function adopt(client: Client, label: string, context: Context, core: Core): voi
     phase: 'connections',
     closeMs,
     waitsFor: BROKER_ANSWER,
-    onlyIfAsked: true,
+    closedByApp: true,
     owns: ['pubClient', 'subClient'].map((field) => [client, field]),
     replaces: ['close', ...hooks].map((method) => [client, method]),
-    busy: () => namesOf(events.holds),
+    busy: () => namesOf(events.entries),
     close,
     cut() {
-      [...events.holds].forEach((hold) => hold.release());
+      [...events.entries].forEach((entry) => entry.end());
       (connection ?? connectionOf(client, core.patches)).cut();
     },
   });

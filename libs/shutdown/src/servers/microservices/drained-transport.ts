@@ -7,7 +7,7 @@ import { skipNestsOwnDrain, type Transport } from '../../nest/transports.js';
 import { BROKER_ANSWER } from '../../../../kit/src/amqp.js';
 import { log } from '../../../../kit/src/log.js';
 import type { AnyFunction } from '../../../../kit/src/patches.js';
-import { followForLibrary } from '../../tracking/follow.js';
+import { trackResultForLibrary } from '../../tracking/track-result.js';
 import { whileSubscribed } from '../observables.js';
 import type { Core } from '../server.js';
 import { connectionOf } from './connection.js';
@@ -57,17 +57,15 @@ export class DrainedTransport {
       transport,
       'listen',
       (listen) => (done) =>
-        core.state.ending === 'close'
-          ? ports.addOpenedBy(() => listen(done), isPortNeeded)
-          : undefined,
+        core.state.endsProcess ? undefined : ports.addOpenedBy(() => listen(done), isPortNeeded),
     );
     this.addDrains(isHybrid);
   }
 
   stop(): Promise<void> {
     const { core, policy, work } = this;
-    this.hasWorkedInShutdown ||= work.holds.size > 0;
-    work.isOpen = policy.keepsComing?.() ?? false;
+    this.hasWorkedInShutdown ||= work.entries.size > 0;
+    work.acceptsNewWork = policy.keepsComing?.() ?? false;
     this.stopped ??= new Promise((resolve) => resolve(policy.stop?.())).catch((error: unknown) =>
       core.fault(`${this.label} intake`, error),
     );
@@ -99,7 +97,7 @@ export class DrainedTransport {
         'deserialize',
         (read) =>
           (...args: unknown[]) =>
-            followForLibrary<unknown>(work, UNREAD, read(...args)),
+            trackResultForLibrary<unknown>(work, UNREAD, read(...args)),
       );
     }
   }
@@ -116,20 +114,20 @@ export class DrainedTransport {
     this.arrivals++;
     const goesBack = (): boolean =>
       work.isPastDeadline && this.policy.requeue?.(args.at(-1)) === true;
-    const hold = work.hold(unit);
+    const entry = work.begin(unit);
     try {
       const result: unknown = await handler.apply(self, args);
-      hold.release();
-      return whileSubscribed(result, () => work.hold(unit), goesBack);
+      entry.end();
+      return whileSubscribed(result, () => work.begin(unit), goesBack);
     } catch (error) {
-      hold.release(true);
+      entry.end(true);
       if (goesBack()) return NEVER;
       throw error;
     }
   }
 
   private awaitReply(sent: Promise<unknown>): void {
-    this.replies.holdUntil(REPLY, sent);
+    this.replies.trackUntil(REPLY, sent);
     sent.catch((error: unknown) => {
       if (this.core.state.shutdown !== 'not started') this.core.fault(`${this.label} reply`, error);
       else
@@ -146,7 +144,7 @@ export class DrainedTransport {
       needsMs: () => 0,
       run: () => this.stop(),
     });
-    core.work.awaitIn('work', work, {
+    core.waits.add('work', work, {
       name: `${label} handlers`,
       run: async (settled, { signal }) => {
         await this.lastDelivery(signal);
@@ -157,7 +155,7 @@ export class DrainedTransport {
       ['socketWork', 'busy'],
       ['lastAnswers', 'all'],
     ] as const) {
-      core.work.awaitIn(slot, work, {
+      core.waits.add(slot, work, {
         name: `${label} handlers`,
         quiet: true,
         run: (settled) => {
@@ -191,7 +189,7 @@ export class DrainedTransport {
     const byNest = (): Promise<unknown> => (closing ??= new Promise((resolve) => resolve(close())));
     // Nest's dispose would close it a second time.
     core.patches.replace(transport, 'close', () => undefined);
-    timeUp.addEventListener('abort', () => (this.work.isOpen = false));
+    timeUp.addEventListener('abort', () => (this.work.acceptsNewWork = false));
     // Its own close may wait for its handlers.
     if (!this.makePolicy) return void (await byNest().finally(() => this.markClosed()));
 
@@ -203,10 +201,10 @@ export class DrainedTransport {
     };
     timeUp.addEventListener('abort', cut);
     await this.policy.beforeClose?.(budgetMs);
-    const isIdle = !this.hasWorkedInShutdown && replies.holds.size === 0;
+    const isIdle = !this.hasWorkedInShutdown && replies.entries.size === 0;
     // Nest sends the parts of a streamed reply one after the other.
-    do await replies.outlast().then(() => core.clock.nextTurn());
-    while (replies.holds.size > 0 && !timeUp.aborted);
+    do await replies.whenCurrentEnded().then(() => core.clock.nextTurn());
+    while (replies.entries.size > 0 && !timeUp.aborted);
     this.markClosed();
     // With nothing to deliver, a broker that is gone costs a goodbye, and is no fault.
     if (isIdle && !this.policy.closeCapMs) {
@@ -224,9 +222,9 @@ export class DrainedTransport {
 
   private markClosed(): void {
     this.stage = 'closed';
-    this.work.isOpen = false;
-    for (const { unit, standing } of this.work.holds)
-      if (standing !== 'cut' && (unit as Message).mustAnswer) this.noteOutlived(unit);
+    this.work.acceptsNewWork = false;
+    for (const { unit, waitState } of this.work.entries)
+      if (waitState !== 'cut' && (unit as Message).mustAnswer) this.noteOutlived(unit);
   }
 
   private noteOutlived({ name }: Unit): void {

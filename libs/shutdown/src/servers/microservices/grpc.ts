@@ -1,7 +1,7 @@
 // Tested with @grpc/grpc-js 1.14.
 import type { EventEmitter } from 'node:events';
 import { FLUSH_MS, GOODBYE_MS } from '../../../../kit/src/limits.js';
-import type { Hold, Unit } from '../../engine/work.js';
+import type { InFlightEntry, Unit } from '../../engine/work.js';
 import type { GrpcTransport } from '../../nest/transports.js';
 import { log } from '../../../../kit/src/log.js';
 import type { AnyFunction } from '../../../../kit/src/patches.js';
@@ -24,8 +24,8 @@ interface Call extends EventEmitter {
 
 /** One call. It runs until its answer has been given and its handler has ended. */
 interface RunningCall extends Unit {
-  /** The holds that end with its stream. */
-  readonly ofStream: Hold[];
+  /** The entries that end with its stream. */
+  readonly ofStream: InFlightEntry[];
 }
 
 /** GOAWAY sends new calls elsewhere, and lets the running ones finish. */
@@ -36,10 +36,10 @@ export const grpcPolicy: MakePolicy<GrpcTransport> = (transport, { core, work })
   const undelivered = new Map<Call, string>();
   let sessionsClosed: Promise<void> | undefined;
 
-  const holdStream = (running: RunningCall): Hold => {
-    const hold = work.hold(running);
-    running.ofStream.push(hold);
-    return hold;
+  const holdStream = (running: RunningCall): InFlightEntry => {
+    const entry = work.begin(running);
+    running.ofStream.push(entry);
+    return entry;
   };
 
   /** The call is the last argument, or with `@GrpcStreamCall` the first. */
@@ -47,16 +47,16 @@ export const grpcPolicy: MakePolicy<GrpcTransport> = (transport, { core, work })
     new Proxy(handler, {
       async apply(_handler, self, args: object[]) {
         const running = calls.get((args[2] ?? args[0]) as object) as RunningCall;
-        const hold = work.hold(running);
+        const entry = work.begin(running);
         try {
           const result: unknown = await handler.apply(self, args);
           // Nest subscribes a moment later, and not at all if the client has gone.
           return whileSubscribed(result, () => holdStream(running));
         } catch (error) {
-          hold.release(true);
+          entry.end(true);
           throw error;
         } finally {
-          hold.release();
+          entry.end();
         }
       },
     });
@@ -65,17 +65,24 @@ export const grpcPolicy: MakePolicy<GrpcTransport> = (transport, { core, work })
     const serve = create(trackHandler(handler), method, streaming);
     return (call: Call, callback?: AnyFunction): unknown => {
       const running = { name: method.path, hasParts: true, ofStream: [] };
-      const hold = holdStream(running);
+      const entry = holdStream(running);
       const onAnswer = (): void => {
         if (core.state.shutdown !== 'not started') undelivered.set(call, running.name);
         openStreams.delete(call);
-        hold.release();
+        entry.end();
       };
       calls.set(call, running);
       // grpc-js emits this when the call's HTTP/2 stream closes, however the call ended.
-      call.on('cancelled', () => (onAnswer(), undelivered.delete(call)));
+      call.on('cancelled', () => {
+        onAnswer();
+        undelivered.delete(call);
+      });
       if (method.responseStream) openStreams.add(call.once('finish', onAnswer));
-      return serve(call, callback && ((...answer: unknown[]) => (callback(...answer), onAnswer())));
+      const respond = (...answer: unknown[]): void => {
+        callback?.(...answer);
+        onAnswer();
+      };
+      return serve(call, callback && respond);
     };
   });
 
@@ -84,7 +91,7 @@ export const grpcPolicy: MakePolicy<GrpcTransport> = (transport, { core, work })
     if (openStreams.size > 0)
       log.info(`${openStreams.size} gRPC stream(s) ended with UNAVAILABLE at the deadline`);
     for (const call of [...openStreams]) {
-      calls.get(call)?.ofStream.forEach((hold) => hold.release());
+      calls.get(call)?.ofStream.forEach((entry) => entry.end());
       // A write after the end would take the place of the status.
       call.write = () => true;
       call.emit('error', UNAVAILABLE);

@@ -52,7 +52,11 @@ export const kafkaPolicy: MakePolicy<KafkaTransport> = (transport, { core, await
       await new Promise((resolve, reject) => {
         running.set(place, reject);
         // A consumer that was still joining its group at the signal could not be stopped then.
-        if (isStopping && !commitsByHand) return ((stopped = undefined), stop(), fail(place));
+        if (isStopping && !commitsByHand) {
+          stopped = undefined;
+          void stop();
+          return fail(place);
+        }
         handle(given).then(resolve, reject);
       });
       if (isStopping && !commitsByHand) uncommitted.set(place, BigInt(given.message.offset));

@@ -31,7 +31,10 @@ function watchSubscriptions(
       meanwhile.restore();
     }
   });
-  return () => ((isStopped = true), all);
+  return () => {
+    isStopped = true;
+    return all;
+  };
 }
 
 /** Every instance hears a message, so a refusal would race another's real reply. */

@@ -16,7 +16,7 @@ class Request {
  * ends once its own handlers have answered, so that its client moves to another instance.
  */
 export const tcpPolicy: MakePolicy = ({ deserializer }, { core }) => {
-  const { clock, wait, work } = core;
+  const { clock, wait, summary } = core;
   const connections = new Map<Socket, WorkGroup>();
   /** Those that were never idle, and so would never end. */
   const unheard = new WeakSet<Socket>();
@@ -46,7 +46,7 @@ export const tcpPolicy: MakePolicy = ({ deserializer }, { core }) => {
     handlers.watch(() => {
       // Nest sends a reply just after its stream has ended.
       if (state !== 'open')
-        void clock.nextTurn().then(() => handlers.holds.size === 0 && socket.end());
+        void clock.nextTurn().then(() => handlers.entries.size === 0 && socket.end());
     });
     return handlers;
   }
@@ -58,7 +58,7 @@ export const tcpPolicy: MakePolicy = ({ deserializer }, { core }) => {
     stop: () => (state = 'leaving'),
     dropRequests(of) {
       if (of === 'all') state = 'closing';
-      connections.forEach((handlers, socket) => handlers.holds.size > 0 && unheard.add(socket));
+      connections.forEach((handlers, socket) => handlers.entries.size > 0 && unheard.add(socket));
     },
 
     async around(args, unit, handle) {
@@ -66,13 +66,15 @@ export const tcpPolicy: MakePolicy = ({ deserializer }, { core }) => {
       const handlers = handlersOf(socket);
       if (args[0] instanceof Request) {
         // It could get no answer. Its sender hears that the connection closed, and may try again.
-        if (state === 'closing' || unheard.has(socket) || socket.writableEnded)
-          return (work.listUnfinished(unit.name), NEVER);
+        if (state === 'closing' || unheard.has(socket) || socket.writableEnded) {
+          summary.listUnfinished(unit.name);
+          return NEVER;
+        }
         args[0] = args[0].data;
       }
       const handling = handle();
-      handlers.holdUntil(unit, handling);
-      return whileSubscribed(await handling, () => handlers.hold(unit));
+      handlers.trackUntil(unit, handling);
+      return whileSubscribed(await handling, () => handlers.begin(unit));
     },
 
     // Nest destroys the sockets. With a client still sending, that resets them and loses replies.

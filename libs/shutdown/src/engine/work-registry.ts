@@ -10,31 +10,31 @@ import {
   type WaitTime,
   type WorkKind,
 } from './waiting-rules.js';
-import { WorkGroup, type Bookkeeper, type Hold } from './work.js';
+import { WorkGroup, type GroupOwner, type InFlightEntry } from './work.js';
 
 const SWEEP_AFTER_MS = 250;
-/** To poll one hold takes a few microseconds. With thousands of them, sweeps are this far apart for each. */
+/** To poll one entry takes a few microseconds. With thousands of them, sweeps are this far apart for each. */
 const SWEEP_MS_PER_POLL = 0.1;
 
 /** Each of these is awaited in a step of its own. It does not feed other work, and so holds up no other wait. */
 export const hasOwnStep = ({ kind }: WorkGroup): boolean =>
   kind === 'store use' || kind === 'signal listener';
 
-function holdsOf(groups: readonly WorkGroup[]): Hold[] {
-  for (const group of groups) group.catchUp?.();
-  return groups.flatMap((group) => [...group.holds]);
+function entriesOf(groups: readonly WorkGroup[]): InFlightEntry[] {
+  for (const group of groups) group.refresh?.();
+  return groups.flatMap((group) => [...group.entries]);
 }
 
 /**
  * The one list of an app's running work. It gathers the facts by which `allowanceFor` decides how
- * long each entry is awaited. Taking a hold reads no clock and makes no weak reference. A sweep
+ * long each entry is awaited. Beginning an entry reads no clock and makes no weak reference. A sweep
  * does both a moment later, for the few that still run then.
  */
-export class Ledger implements Bookkeeper {
+export class WorkRegistry implements GroupOwner {
   readonly groups: WorkGroup[] = [];
   /** The calls that began before the hooks, and that rejected once those had begun. */
   readonly brokenCalls: string[] = [];
-  isEager = false;
+  registersAtOnce = false;
   private stage: 'boot' | 'running' | 'hooks' | 'after the hooks' | 'closed' = 'boot';
   private caller: Origin | undefined = undefined;
   private bootedAt = 0;
@@ -46,7 +46,7 @@ export class Ledger implements Bookkeeper {
   private hasOtherWork: boolean | undefined = undefined;
   private isSweepDue = false;
   private pollCount = 0;
-  private readonly dead = new FinalizationRegistry<Hold>((hold) => hold.release());
+  private readonly dead = new FinalizationRegistry<InFlightEntry>((entry) => entry.end());
 
   constructor(
     private readonly clock: Clock,
@@ -76,15 +76,15 @@ export class Ledger implements Bookkeeper {
 
   endBoot(): void {
     if (this.stage !== 'boot') return;
-    const holds = holdsOf(this.groups);
+    const entries = entriesOf(this.groups);
     this.stage = 'running';
     this.bootedAt = this.clock.now();
-    this.date(holds);
+    this.date(entries);
   }
 
   beginShutdown(graceMs: number): void {
-    holdsOf(this.workGroups);
-    this.isEager = true;
+    entriesOf(this.workGroups);
+    this.registersAtOnce = true;
     this.oldBefore = this.clock.now() - graceMs;
   }
 
@@ -103,9 +103,9 @@ export class Ledger implements Bookkeeper {
     }
   }
 
-  allowanceOf(hold: Hold, ending = this.circumstances.ending): Allowance {
-    const { unit, kind, origin, group, seenAt = Infinity } = hold;
-    const { awaitsCallsAsWork } = this.circumstances;
+  allowanceOf(entry: InFlightEntry): Allowance {
+    const { unit, kind, origin, group, seenAt = Infinity } = entry;
+    const { ending, awaitsCallsAsWork } = this.circumstances;
     return allowanceFor({
       ending,
       awaitsCallsAsWork,
@@ -120,39 +120,39 @@ export class Ledger implements Bookkeeper {
   }
 
   /** What a wait gives it on the side of the hooks where the shutdown is now. */
-  timeOf(hold: Hold): WaitTime {
-    if (hold.standing !== 'awaited') return 'nothing';
-    return this.allowanceOf(hold)[this.isPastHooksStart ? 'afterHooks' : 'beforeHooks'];
+  timeOf(entry: InFlightEntry): WaitTime {
+    if (entry.waitState !== 'awaited') return 'nothing';
+    return this.allowanceOf(entry)[this.isPastHooksStart ? 'afterHooks' : 'beforeHooks'];
   }
 
-  /** The holds of these groups that `fits` accepts, after a look at each of them that announces no end. */
+  /** The entries of these groups that `fits` accepts, after a look at each of them that announces no end. */
   running(
     groups: readonly WorkGroup[] = this.groups,
-    fits = (hold: Hold): boolean => this.allowanceOf(hold).ifLeft !== 'nothing',
-  ): Hold[] {
-    return holdsOf(groups).filter((hold) => fits(hold) && this.isStillRunning(hold));
+    fits = (entry: InFlightEntry): boolean => this.allowanceOf(entry).ifLeft !== 'nothing',
+  ): InFlightEntry[] {
+    return entriesOf(groups).filter((entry) => fits(entry) && this.isStillRunning(entry));
   }
 
-  isStillRunning(hold: Hold): boolean {
-    if (!hold.poll || !hold.isHeld) return hold.isHeld;
-    const subject = hold.subject ?? hold.weakSubject?.deref();
-    if (subject) hold.poll(hold, subject);
-    else hold.release();
-    return hold.isHeld;
+  isStillRunning(entry: InFlightEntry): boolean {
+    if (!entry.poll || !entry.isRunning) return entry.isRunning;
+    const subject = entry.subject ?? entry.weakSubject?.deref();
+    if (subject) entry.poll(entry, subject);
+    else entry.end();
+    return entry.isRunning;
   }
 
   /** Gathers the facts that must not change during a wait. To be called as each wait begins. */
   assess(): void {
-    const holds = holdsOf(this.workGroups);
-    this.date(holds);
+    const entries = entriesOf(this.workGroups);
+    this.date(entries);
     const now = this.clock.now();
-    const isLoop = (hold: Hold): boolean =>
-      hold.origin === 'boot' || Number(hold.seenAt) < this.oldBefore;
-    const loops = holds.filter(
-      (hold) => hold.unit.history && isLoop(hold) && this.isStillRunning(hold),
+    const isLoop = (entry: InFlightEntry): boolean =>
+      entry.origin === 'boot' || Number(entry.seenAt) < this.oldBefore;
+    const loops = entries.filter(
+      (entry) => entry.unit.history && isLoop(entry) && this.isStillRunning(entry),
     );
     const providersWithLoop = new Set(loops.map(({ unit }) => unit.history?.provider));
-    for (const { unit, kind } of holds) {
+    for (const { unit, kind } of entries) {
       const { history } = unit;
       if (!history) continue;
       history.looksLikeLoopWait = looksLikeLoopWait({
@@ -163,8 +163,10 @@ export class Ledger implements Bookkeeper {
         providerHasLoop: providersWithLoop.has(history.provider),
       });
     }
-    this.hasCutWork = holds.some((hold) => hold.standing === 'cut' && this.isStillRunning(hold));
-    const streams = holds.filter(
+    this.hasCutWork = entries.some(
+      (entry) => entry.waitState === 'cut' && this.isStillRunning(entry),
+    );
+    const streams = entries.filter(
       ({ unit }) => unit.kind === 'event stream' && this.isPastHooksStart,
     );
     this.endedStreamsBeganAt = new Set(streams.map(({ seenAt }) => seenAt));
@@ -172,14 +174,14 @@ export class Ledger implements Bookkeeper {
 
   /** Work that overran is awaited again. */
   resumeOverdue(): void {
-    for (const hold of holdsOf(this.workGroups))
-      if (hold.standing === 'overdue') hold.standing = 'awaited';
+    for (const entry of entriesOf(this.workGroups))
+      if (entry.waitState === 'overdue') entry.waitState = 'awaited';
   }
 
-  /** Releases what a collection has shown to be dead, without waiting for the finalizer. */
-  releaseDead(): void {
-    for (const hold of holdsOf(this.workGroups))
-      if (hold.weakSubject && !hold.weakSubject.deref()) hold.release();
+  /** Ends what a collection has shown to be dead, without waiting for the finalizer. */
+  endDead(): void {
+    for (const entry of entriesOf(this.workGroups))
+      if (entry.weakSubject && !entry.weakSubject.deref()) entry.end();
   }
 
   expectWork(): void {
@@ -189,10 +191,10 @@ export class Ledger implements Bookkeeper {
     this.clock.idly(afterMs, () => this.sweep());
   }
 
-  onHold(kind: WorkKind): Origin {
+  onBegin(kind: WorkKind): Origin {
     this.expectWork();
     if (this.caller) return this.caller;
-    if (this.isEager && this.isInSignalListener()) return 'signal listener';
+    if (this.registersAtOnce && this.isInSignalListener()) return 'signal listener';
     if (this.stage === 'boot') return 'boot';
     if (this.stage === 'running') return 'before the hooks';
     if (this.stage !== 'hooks' || kind === 'store use' || kind === 'store queue') return 'later';
@@ -202,13 +204,13 @@ export class Ledger implements Bookkeeper {
     return 'later';
   }
 
-  onRelease(hold: Hold, hasFailed: boolean): void {
-    const { unit, kind, origin, seenAt } = hold;
+  onEnd(entry: InFlightEntry, hasFailed: boolean): void {
+    const { unit, kind, origin, seenAt } = entry;
     if (seenAt !== undefined) unit.history?.end(this.clock.now());
     if (!this.isPastHooksStart) return;
-    if (this.stage === 'hooks' && isOtherWork(hold)) this.noteOtherWork(true);
+    if (this.stage === 'hooks' && isOtherWork(entry)) this.noteOtherWork(true);
     if (!hasFailed || kind !== 'provider call' || origin !== 'before the hooks') return;
-    const { beforeHooks, ifLeft } = this.allowanceOf(hold);
+    const { beforeHooks, ifLeft } = this.allowanceOf(entry);
     if (beforeHooks === 'while young' && ifLeft === 'fault') this.brokenCalls.push(unit.name);
   }
 
@@ -216,7 +218,7 @@ export class Ledger implements Bookkeeper {
     if (this.hasOtherWork !== undefined) return this.hasOtherWork;
     // The look may find that something has just ended, which counts too.
     const running = this.running(this.workGroups, isOtherWork);
-    const isWork = (hold: Hold): boolean => this.allowanceOf(hold).afterHooks === 'all';
+    const isWork = (entry: InFlightEntry): boolean => this.allowanceOf(entry).afterHooks === 'all';
     return this.noteOtherWork(this.hasOtherWork ?? running.some(isWork));
   }
 
@@ -228,7 +230,7 @@ export class Ledger implements Bookkeeper {
   }
 
   private sweep(): void {
-    const held = holdsOf(this.workGroups).filter((hold) => this.isStillRunning(hold));
+    const held = entriesOf(this.workGroups).filter((entry) => this.isStillRunning(entry));
     this.isSweepDue = false;
     this.date(held);
     const polled = held.filter(({ poll }) => poll);
@@ -237,28 +239,28 @@ export class Ledger implements Bookkeeper {
     if (polled.some(({ unit }) => unit.history)) this.expectWork();
   }
 
-  private date(holds: readonly Hold[]): void {
+  private date(entries: readonly InFlightEntry[]): void {
     const now = this.clock.now();
-    for (const hold of holds) {
-      const { history } = hold.unit;
+    for (const entry of entries) {
+      const { history } = entry.unit;
       // A method's history starts with the end of the boot.
-      if (hold.seenAt !== undefined || (history && this.stage === 'boot')) continue;
-      if (!this.isStillRunning(hold)) continue;
-      hold.seenAt = now;
+      if (entry.seenAt !== undefined || (history && this.stage === 'boot')) continue;
+      if (!this.isStillRunning(entry)) continue;
+      entry.seenAt = now;
       history?.begin(now);
-      if (history && hold.origin === 'boot') history.outlastedBoot = true;
-      else if (hold.subject && canDie(hold.kind)) this.holdWeakly(hold, hold.subject);
+      if (history && entry.origin === 'boot') history.outlastedBoot = true;
+      else if (entry.subject && canDie(entry.kind)) this.referenceWeakly(entry, entry.subject);
     }
   }
 
-  private holdWeakly(hold: Hold, subject: object): void {
-    hold.weakSubject = new WeakRef(subject);
-    this.dead.register(subject, hold);
-    hold.subject = undefined;
+  private referenceWeakly(entry: InFlightEntry, subject: object): void {
+    entry.weakSubject = new WeakRef(subject);
+    this.dead.register(subject, entry);
+    entry.subject = undefined;
   }
 }
 
 /** A hook, and what it calls, is not other work. */
-function isOtherWork({ origin, group }: Hold): boolean {
+function isOtherWork({ origin, group }: InFlightEntry): boolean {
   return !hasOwnStep(group) && ['boot', 'before the hooks', 'later'].includes(origin);
 }

@@ -1,53 +1,57 @@
 import type { Clock } from '../../../kit/src/clock.js';
 import { outcomeOf } from './drain.js';
 import type { Results } from './results.js';
-import type { Settling } from './settling.js';
-import { namesOf, type Hold, type WorkGroup } from './work.js';
+import type { WorkWaiter } from './work-waiter.js';
+import { namesOf, type InFlightEntry, type WorkGroup } from './work.js';
 
 /** A wait for a group's work, as the report names it. */
-export interface Entry {
+export interface ReportLine {
   readonly name: string;
   readonly priority: number;
   readonly startedAt: number;
 }
 
 /** Turns the end of each wait for work into its line of the report. */
-export class Verdicts {
+export class WaitReporter {
   /** The waits that ran out before the hooks. What becomes of their work is known only after the hooks. */
-  private readonly overdue = new Map<WorkGroup, Entry>();
+  private readonly overdue = new Map<WorkGroup, ReportLine>();
 
   constructor(
     private readonly app: { readonly clock: Clock; readonly results: Results },
-    private readonly settling: Settling,
+    private readonly waiter: WorkWaiter,
     /** Whether it counts that this work failed after the deadline. */
-    private readonly isFault: (failed: Hold) => boolean,
+    private readonly isFault: (failed: InFlightEntry) => boolean,
   ) {}
 
   /** Records what failed at the deadline or is cut now, and returns whether the wait has nothing to report. */
-  judge(group: WorkGroup, entry: Entry, left: 'in time' | 'overdue' | 'cut'): boolean {
-    const running = left === 'in time' ? [] : this.settling.work([group]);
-    if (left !== 'in time') running.forEach((hold) => (hold.standing = left));
+  judge(group: WorkGroup, line: ReportLine, left: 'in time' | 'overdue' | 'cut'): boolean {
+    const running = left === 'in time' ? [] : this.waiter.work([group]);
+    if (left !== 'in time') running.forEach((entry) => (entry.waitState = left));
     group.noteChange();
     if (left === 'overdue' && running.length > 0 && !this.overdue.has(group))
-      this.overdue.set(group, entry);
+      this.overdue.set(group, line);
     if (this.overdue.has(group) && left !== 'cut') return false;
 
     const pending = namesOf([...group.failed.splice(0).filter(this.isFault), ...running]);
-    if (pending.length > 0) this.record(group, entry, { pending });
+    if (pending.length > 0) this.record(group, line, { pending });
     return pending.length === 0;
   }
 
   /** For after the last wait: the work that is still listed as overdue has ended after all. */
   judgeOverdue(): void {
-    for (const [group, entry] of [...this.overdue]) {
+    for (const [group, line] of [...this.overdue]) {
       this.overdue.delete(group);
-      if (this.judge(group, entry, 'in time')) this.record(group, entry, 'done');
+      if (this.judge(group, line, 'in time')) this.record(group, line, 'done');
     }
   }
 
-  private record(group: WorkGroup, given: Entry, result: 'done' | { pending: string[] }): void {
-    const entry = this.overdue.get(group) ?? given;
+  private record(
+    group: WorkGroup,
+    given: ReportLine,
+    result: 'done' | { pending: string[] },
+  ): void {
+    const line = this.overdue.get(group) ?? given;
     this.overdue.delete(group);
-    this.app.results.record(outcomeOf(entry, this.app.clock.now() - entry.startedAt, result), true);
+    this.app.results.record(outcomeOf(line, this.app.clock.now() - line.startedAt, result), true);
   }
 }

@@ -1,8 +1,8 @@
 import type { Clock } from '../../../kit/src/clock.js';
-import { hasOwnStep, type Ledger } from './ledger.js';
+import { hasOwnStep, type WorkRegistry } from './work-registry.js';
 import { POLL_MS, sleep } from '../../../kit/src/wait.js';
 import { canComeBack } from './waiting-rules.js';
-import type { Hold, WorkGroup } from './work.js';
+import type { InFlightEntry, WorkGroup } from './work.js';
 
 /** A full garbage collection, which shows the promises that can no longer settle. */
 export interface Collector {
@@ -20,35 +20,35 @@ const COLLECT_AFTER_MS = 1_000;
 const WAIT_PER_STALL = 8;
 
 /** Waits for running work, and gives each piece the time that the rules allow it. */
-export class Settling {
+export class WorkWaiter {
   lingerMs = 0;
   graceEndsAt = Infinity;
   /** When the time is up for each name that may be endless. A name has one such time, so none waits twice. */
   private readonly lingerEnds = new Map<WorkGroup, Map<string, number>>();
   /** The latest of those times. A store, which is awaited later than the rest, shares it. */
   private lastLingerEnd?: number;
-  private fedUntil?: number;
+  private arrivalsEndAt?: number;
   private mayCollect = true;
 
   constructor(
-    private readonly ledger: Ledger,
+    private readonly registry: WorkRegistry,
     private readonly clock: Clock,
     private readonly collector: Collector,
   ) {}
 
-  /** The holds that a wait for these groups must see released. */
-  work(groups: readonly WorkGroup[]): Hold[] {
-    return this.ledger.running(groups, this.isWork);
+  /** The entries whose end a wait for these groups must see. */
+  work(groups: readonly WorkGroup[]): InFlightEntry[] {
+    return this.registry.running(groups, this.isWork);
   }
 
   /** Those that may be endless, and still have time. */
-  lingering(groups: readonly WorkGroup[]): Hold[] {
-    return this.ledger.running(groups, this.isLingering);
+  lingering(groups: readonly WorkGroup[]): InFlightEntry[] {
+    return this.registry.running(groups, this.isLingering);
   }
 
   /** Those that are awaited only until they are `lingerMs` old, and are not that yet. */
-  young(groups: readonly WorkGroup[]): Hold[] {
-    return this.ledger.running(groups, this.isYoung);
+  young(groups: readonly WorkGroup[]): InFlightEntry[] {
+    return this.registry.running(groups, this.isYoung);
   }
 
   /**
@@ -57,27 +57,27 @@ export class Settling {
    * stopped, this returns, and lets a later step wait. If there is none (`isLast`), it goes on with
    * the other groups. They may be fed by that source, and so get `lingerMs`.
    */
-  async settle(given: readonly WorkGroup[], timeUp?: AbortSignal, isLast = false): Promise<void> {
+  async waitFor(given: readonly WorkGroup[], timeUp?: AbortSignal, isLast = false): Promise<void> {
     let groups = given;
-    const { ledger, clock } = this;
+    const { registry, clock } = this;
     const arrivals = this.arrivals();
     const seen = new Set<string>();
     let endsAt: number | undefined;
     const goesOn = (): boolean => {
       if (timeUp?.aborted) return false;
       if (arrivals === this.arrivals()) return true;
-      groups = groups.filter(({ isOpen }) => !isOpen);
-      this.fedUntil ??= isLast ? clock.now() + this.lingerMs : undefined;
-      return isLast && clock.now() < Number(this.fedUntil);
+      groups = groups.filter(({ acceptsNewWork }) => !acceptsNewWork);
+      this.arrivalsEndAt ??= isLast ? clock.now() + this.lingerMs : undefined;
+      return isLast && clock.now() < Number(this.arrivalsEndAt);
     };
     this.forgetIdleNames();
     do {
       const work = this.work(groups);
       if (work.length > 0) {
         // While other work runs, it may be what calls the same name again.
-        const others = this.work(ledger.workGroups.filter((group) => !groups.includes(group)));
+        const others = this.work(registry.workGroups.filter((group) => !groups.includes(group)));
         const isAlone = [...work, ...others].every(({ kind }) => canComeBack(kind));
-        await this.outlast(work, this.isWork, timeUp);
+        await this.waitForEntries(work, this.isWork, timeUp);
         if (!isAlone || timeUp?.aborted) continue;
         for (const { unit } of work) seen.add(unit.name);
         for (const { unit, group } of this.work(groups))
@@ -86,24 +86,24 @@ export class Settling {
         if (this.lingering(groups).length === 0) return;
         endsAt ??= clock.now() + this.lingerMs;
         this.startLingering(groups, endsAt);
-        await this.outlast(this.lingering(groups), this.isLingering, timeUp);
+        await this.waitForEntries(this.lingering(groups), this.isLingering, timeUp);
       }
     } while (goesOn());
   }
 
   /** Waits only for the work that runs now. */
-  settleOnce(groups: readonly WorkGroup[], timeUp?: AbortSignal): Promise<void> {
-    return this.outlast(this.work(groups), this.isWork, timeUp);
+  waitForCurrent(groups: readonly WorkGroup[], timeUp?: AbortSignal): Promise<void> {
+    return this.waitForEntries(this.work(groups), this.isWork, timeUp);
   }
 
   /** Waits until each of these has ended, or is `lingerMs` old. */
-  outlastYouth(holds: Hold[], timeUp?: AbortSignal): Promise<void> {
-    return this.outlast(holds, this.isYoung, timeUp);
+  waitWhileYoung(entries: InFlightEntry[], timeUp?: AbortSignal): Promise<void> {
+    return this.waitForEntries(entries, this.isYoung, timeUp);
   }
 
   /** Starts the time of what may be endless: in all groups together, unless work is running that may need it. */
   startLingering(groups: readonly WorkGroup[], endsAt = this.clock.now() + this.lingerMs): void {
-    const all = this.ledger.workGroups;
+    const all = this.registry.workGroups;
     const together = this.work(all).length > 0 ? groups : [...groups, ...all];
     for (const { unit, group } of this.lingering(together)) {
       const ends = this.lingerEnds.get(group) ?? new Map<string, number>();
@@ -116,59 +116,64 @@ export class Settling {
   /** A hook may start work under a name that has had its time, and may leave a promise dead. */
   beforeHooks(): void {
     this.forgetIdleNames();
-    this.fedUntil = this.lastLingerEnd = undefined;
+    this.arrivalsEndAt = undefined;
+    this.lastLingerEnd = undefined;
     this.mayCollect = true;
   }
 
-  private readonly isWork = (hold: Hold): boolean => {
-    const time = this.ledger.timeOf(hold);
+  private readonly isWork = (entry: InFlightEntry): boolean => {
+    const time = this.registry.timeOf(entry);
     return time === 'all' || time === 'briefly';
   };
 
-  private readonly isLingering = (hold: Hold): boolean =>
-    this.ledger.timeOf(hold) === 'lingerMs' &&
-    (this.lingerEnds.get(hold.group)?.get(hold.unit.name) ?? Infinity) > this.clock.now();
+  private readonly isLingering = (entry: InFlightEntry): boolean =>
+    this.registry.timeOf(entry) === 'lingerMs' &&
+    (this.lingerEnds.get(entry.group)?.get(entry.unit.name) ?? Infinity) > this.clock.now();
 
-  private readonly isYoung = (hold: Hold): boolean =>
-    this.ledger.timeOf(hold) === 'while young' &&
-    (hold.seenAt ?? Infinity) + this.lingerMs > this.clock.now();
+  private readonly isYoung = (entry: InFlightEntry): boolean =>
+    this.registry.timeOf(entry) === 'while young' &&
+    (entry.seenAt ?? Infinity) + this.lingerMs > this.clock.now();
 
   private arrivals(): number {
-    return this.ledger.groups.reduce((count, { arrivals }) => count + arrivals, 0);
+    return this.registry.groups.reduce((count, { arrivals }) => count + arrivals, 0);
   }
 
   /** After the hooks, a name that has had its `lingerMs` gets no second one. */
   private forgetIdleNames(): void {
-    for (const group of this.ledger.groups) {
-      const ends = this.ledger.isPastHooksStart ? undefined : this.lingerEnds.get(group);
+    for (const group of this.registry.groups) {
+      const ends = this.registry.isPastHooksStart ? undefined : this.lingerEnds.get(group);
       if (group.recurring.size === 0 && !ends?.size) continue;
-      const running = new Set(this.ledger.running([group]).map(({ unit }) => unit.name));
+      const running = new Set(this.registry.running([group]).map(({ unit }) => unit.name));
       for (const names of [ends, group.recurring])
         for (const name of names?.keys() ?? []) if (!running.has(name)) names?.delete(name);
     }
   }
 
   /** Resolves once none of these counts any more, and each has had a turn to send its reply or start the next. */
-  private async outlast(
-    holds: Hold[],
-    counts: (hold: Hold) => boolean,
+  private async waitForEntries(
+    entries: InFlightEntry[],
+    counts: (entry: InFlightEntry) => boolean,
     timeUp?: AbortSignal,
   ): Promise<void> {
-    if (holds.length === 0) return;
-    const { clock, ledger } = this;
+    if (entries.length === 0) return;
+    const { clock, registry } = this;
     const startedAt = clock.now();
-    const groups = [...new Set(holds.map(({ group }) => group))];
-    const isPolled = groups.some(hasOwnStep) || holds.some(({ poll }) => poll);
-    const isLeft = (hold: Hold): boolean => counts(hold) && ledger.isStillRunning(hold);
-    const isOver = cursor(holds, (hold) => timeUp?.aborted === true || !isLeft(hold));
-    const mayAllBeDead = cursor(holds, (hold) => hold.weakSubject !== undefined || !isLeft(hold));
+    const groups = [...new Set(entries.map(({ group }) => group))];
+    const isPolled = groups.some(hasOwnStep) || entries.some(({ poll }) => poll);
+    const isLeft = (entry: InFlightEntry): boolean =>
+      counts(entry) && registry.isStillRunning(entry);
+    const isOver = cursor(entries, (entry) => timeUp?.aborted === true || !isLeft(entry));
+    const mayAllBeDead = cursor(
+      entries,
+      (entry) => entry.weakSubject !== undefined || !isLeft(entry),
+    );
     let wake: (() => void) | undefined;
     const stops = groups.map((group) => group.watch(() => wake?.()));
     while (!isOver()) {
       // A poll, the end of `lingerMs`, the end of the wait and the time to collect have no event.
       await new Promise<void>((resolve) => {
         const cancel = clock.after(POLL_MS, () => {
-          groups.forEach((group) => group.catchUp?.());
+          groups.forEach((group) => group.refresh?.());
           resolve();
         });
         wake = () => resolve(cancel());
@@ -192,13 +197,13 @@ export class Settling {
     // A weak reference that was read keeps its object until the turn ends.
     await this.clock.nextTurn();
     this.collector.collect();
-    this.ledger.releaseDead();
+    this.registry.endDead();
   }
 }
 
 /**
  * Returns a function that says whether all items pass `test`. An item that has passed is not
- * tested again, so that a wait for many holds takes linear time however often it asks.
+ * tested again, so that a wait for many entries takes linear time however often it asks.
  */
 function cursor<T>(items: readonly T[], test: (item: T) => boolean): () => boolean {
   let next = 0;

@@ -1,26 +1,26 @@
 import { FakeClock } from '../../../../test/support/fake-clock';
-import { Ledger } from './ledger';
+import { WorkRegistry } from './work-registry';
 import { MethodHistory } from './method-history';
 import { namesOf } from './work';
 
 function setUp() {
   const clock = new FakeClock();
-  const ledger = new Ledger(clock, { ending: 'deploy', awaitsCallsAsWork: false });
-  const calls = ledger.addGroup('provider call');
+  const registry = new WorkRegistry(clock, { ending: 'deploy', awaitsCallsAsWork: false });
+  const calls = registry.addGroup('provider call');
   const provider = {};
   /** A method of the one provider, whose calls take that long. */
   function method(name: string, ms: number) {
     const unit = { name, history: new MethodHistory(provider) };
-    return () => calls.follow(unit, clock.sleep(ms));
+    return () => calls.trackNewPromise(unit, clock.sleep(ms));
   }
   function timesOfCalls() {
-    ledger.assess();
-    const running = ledger.running();
+    registry.assess();
+    const running = registry.running();
     return Object.fromEntries(
-      running.map((hold) => [hold.unit.name, ledger.allowanceOf(hold).afterHooks]),
+      running.map((entry) => [entry.unit.name, registry.allowanceOf(entry).afterHooks]),
     );
   }
-  return { clock, ledger, calls, method, timesOfCalls };
+  return { clock, registry, calls, method, timesOfCalls };
 }
 
 it.each<[string, [string, number, number?][], number, object]>([
@@ -62,13 +62,13 @@ it.each<[string, [string, number, number?][], number, object]>([
     { handle: 'all' },
   ],
 ])('in a loop from the boot, %s', async (_what, steps, afterMs, expected) => {
-  const { clock, ledger, method, timesOfCalls } = setUp();
+  const { clock, registry, method, timesOfCalls } = setUp();
   void method('run', Infinity)();
   const batches = steps.map(([name, ms, size = 1]) => Array(size).fill(method(name, ms)));
   void (async () => {
     for (;;) for (const batch of batches) await Promise.all(batch.map((call) => call()));
   })();
-  ledger.endBoot();
+  registry.endBoot();
   await clock.run(clock.sleep(afterMs));
   expect(timesOfCalls()).toEqual(expected);
 });
@@ -76,17 +76,17 @@ it.each<[string, [string, number, number?][], number, object]>([
 describe('a call that begins during the hooks', () => {
   function inHooks() {
     const tools = setUp();
-    tools.ledger.endBoot();
-    const mail = tools.calls.hold({ name: 'mail' });
-    tools.ledger.beginShutdown(25_000);
-    return { ...tools, mail, begin: () => tools.ledger.enter('hooks') };
+    tools.registry.endBoot();
+    const mail = tools.calls.begin({ name: 'mail' });
+    tools.registry.beginShutdown(25_000);
+    return { ...tools, mail, begin: () => tools.registry.enter('hooks') };
   }
 
   it('is not awaited if it is alone, or beside what a hook has called', () => {
-    const { ledger, mail, begin, method, timesOfCalls } = inHooks();
-    mail.release();
+    const { registry, mail, begin, method, timesOfCalls } = inHooks();
+    mail.end();
     begin();
-    ledger.callHook(method('flush', 1_000));
+    registry.callHook(method('flush', 1_000));
     void method('reconnect', 1_000)();
     expect(timesOfCalls()).toEqual({ flush: 'all', reconnect: 'nothing' });
   });
@@ -94,16 +94,16 @@ describe('a call that begins during the hooks', () => {
   it.each([false, true])('is work beside other work (which has just ended: %s)', (hasEnded) => {
     const { mail, begin, method, timesOfCalls } = inHooks();
     begin();
-    if (hasEnded) mail.release();
+    if (hasEnded) mail.end();
     void method('record', 1_000)();
     expect(timesOfCalls()).toMatchObject({ record: 'all' });
   });
 
   it('is not what a hook has broken, unlike one that began before', () => {
-    const { ledger, calls, mail, begin } = inHooks();
+    const { registry, calls, mail, begin } = inHooks();
     begin();
-    calls.hold({ name: 'later' }).release(true);
-    mail.release(true);
-    expect([ledger.brokenCalls, namesOf(ledger.running())]).toEqual([['mail'], []]);
+    calls.begin({ name: 'later' }).end(true);
+    mail.end(true);
+    expect([registry.brokenCalls, namesOf(registry.running())]).toEqual([['mail'], []]);
   });
 });

@@ -1,6 +1,6 @@
-// Holds a call's work until its result settles, in a way that the caller cannot tell.
+// Counts a call as running work until its result settles, in a way that the caller cannot tell.
 import { inspect, types } from 'node:util';
-import type { Hold, Unit, WorkGroup } from '../engine/work.js';
+import type { InFlightEntry, Unit, WorkGroup } from '../engine/work.js';
 import { isThenable } from '../../../kit/src/objects.js';
 
 /** The methods that make a query builder run. */
@@ -28,13 +28,13 @@ function isRunningPromise(value: PromiseLike<unknown>): boolean {
   return Object.hasOwn(owner, Symbol.toStringTag);
 }
 
-/** `inspect` is the one way to read a promise's state that does not mark its rejection as handled. */
-function peek(hold: Hold, promise: object): void {
+/** This reads a promise's state from the text of `util.inspect`. Nothing else serves: `then` would mark a rejection as handled, and hide it from the app. */
+function peek(entry: InFlightEntry, promise: object): void {
   if (types.isPromise(promise)) {
     const state = /^[^{]*\{\s*<(pending|rejected)>/.exec(inspect(promise, BRIEFLY))?.[1];
-    if (state !== 'pending') hold.release(state === 'rejected');
+    if (state !== 'pending') entry.end(state === 'rejected');
   } else if (!(promise as Inspectable).isPending())
-    hold.release((promise as Inspectable).isRejected());
+    entry.end((promise as Inspectable).isRejected());
 }
 
 /** A builder runs only once it is awaited, and may be built on before that. */
@@ -48,27 +48,32 @@ function whenStarted(group: WorkGroup, unit: Unit, builder: PromiseLike<unknown>
     // What `then` returns would also wait for the caller's handlers, and need not be a promise.
     const value =
       key === 'then'
-        ? (...handlers: []) => follow(group, unit, new Promise(start), true).then(...handlers)
-        : (...args: unknown[]) => follow(group, unit, start(...args), false);
+        ? (...handlers: []) => trackResult(group, unit, new Promise(start), true).then(...handlers)
+        : (...args: unknown[]) => trackResult(group, unit, start(...args), false);
     Reflect.defineProperty(builder, key, { value, configurable: true, writable: true });
   }
 }
 
 /**
- * Returns what the caller should get. For a fresh promise that is one derived from it, so that a
+ * Returns what the caller should get. For a new promise that is one derived from it, so that a
  * rejection is unhandled exactly if the caller leaves it so. Any other promise may be cached, or
  * handled already. It stays itself, and is only looked at.
  */
-export function follow<T>(group: WorkGroup, unit: Unit, result: T, isFresh: boolean): T {
-  if (isFresh) return group.follow(unit, result as PromiseLike<unknown>) as T;
+export function trackResult<T>(group: WorkGroup, unit: Unit, result: T, isNewPromise: boolean): T {
+  if (isNewPromise) return group.trackNewPromise(unit, result as PromiseLike<unknown>) as T;
   if (!isThenable(result)) return result;
-  if (isRunningPromise(result)) Object.assign(group.hold(unit), { subject: result, poll: peek });
+  if (isRunningPromise(result)) Object.assign(group.begin(unit), { subject: result, poll: peek });
   else whenStarted(group, unit, result);
   return result;
 }
 
 /** For a result that goes straight to a library, which handles it and does not care which promise it gets. */
-export function followForLibrary<T>(group: WorkGroup, unit: Unit, result: T): T {
+export function trackResultForLibrary<T>(group: WorkGroup, unit: Unit, result: T): T {
   const isPlain = result instanceof Promise && result.constructor === Promise;
-  return follow(group, unit, result, isPlain && Object.getOwnPropertyNames(result).length === 0);
+  return trackResult(
+    group,
+    unit,
+    result,
+    isPlain && Object.getOwnPropertyNames(result).length === 0,
+  );
 }
