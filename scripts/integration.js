@@ -103,7 +103,8 @@ async function main(args) {
         KAFKAJS_NO_PARTITIONER_WARNING: '1',
       };
       try {
-        run('jest', [...specsOf(chosen), ...jestArgs], { env });
+        // The specs load some of the packages too.
+        run(node, ['node_modules/jest/bin/jest.js', ...specsOf(chosen), ...jestArgs], { env });
       } catch {
         failed.push(install);
       }

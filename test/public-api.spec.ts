@@ -29,7 +29,7 @@ function declarations(entry: string) {
   found.forEach(visit);
   const printer = ts.createPrinter({ removeComments: true });
   const printed = [...found].map((node) =>
-    printer.printNode(ts.EmitHint.Unspecified, node, node.getSourceFile()),
+    printer.printNode(ts.EmitHint.Unspecified, node, node.getSourceFile()).replace(/^export /, ''),
   );
   return [
     `exports: ${exported

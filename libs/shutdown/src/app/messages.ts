@@ -82,7 +82,7 @@ const listOnce = (names: readonly string[]): string =>
 
 export function describeHeldByCalls(calls: readonly string[], settings: Settings): string {
   return (
-    `Provider calls that nothing awaits entry this deploy${listOnce(calls)}. ` +
+    `Provider calls that nothing awaits hold this deploy${listOnce(calls)}. ` +
     `If they may be cut, set ${exceptLine(calls, settings)}.`
   );
 }
