@@ -22,6 +22,7 @@ const services = new Services();
 const SERVERS = {
   mariadb: ['MYSQL_URL', () => services.mariadb()],
   mongodb: ['MONGO_URL', () => services.mongodb()],
+  moto: ['SQS_URL', () => services.moto()],
   temporal: ['TEMPORAL_URL', () => services.temporal()],
   redisCluster: ['REDIS_CLUSTER_URL', () => services.redisCluster()],
   rabbitmq: ['AMQP_URL', () => services.rabbitmq()],

@@ -6,6 +6,7 @@ const PACKAGES = {
   'redis-server': { apt: 'redis-server', conda: 'redis-server' },
   initdb: { apt: 'postgresql', conda: 'postgresql' },
   mariadbd: { apt: 'mariadb-server', conda: 'mariadb-server' },
+  moto_server: { conda: 'moto' },
   mongod: { conda: 'mongodb' },
   'rabbitmq-server': { apt: 'rabbitmq-server', conda: 'rabbitmq-server' },
   'nats-server': { apt: 'nats-server', conda: 'nats-server' },

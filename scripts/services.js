@@ -56,6 +56,43 @@ export class Services {
     return url;
   }
 
+  /** Watches the Redis at this URL as `main`. Resolves to its own port. */
+  async redisSentinel(url) {
+    const [file, port] = [join(this.#folder(), 'sentinel.conf'), await freePort()];
+    const { hostname, port: masterPort } = new URL(url);
+    writeFileSync(
+      file,
+      `port ${port}\nbind 127.0.0.1\nsentinel monitor main ${hostname} ${masterPort} 1\n`,
+    );
+    await this.#serve(ensureProgram('redis-server'), [file, '--sentinel'], {}, '+monitor');
+    return port;
+  }
+
+  /** moto plays SQS. */
+  async moto() {
+    const port = await freePort();
+    const log = join(this.#folder(), 'log');
+    // It logs every request, and nothing reads a pipe while the caller waits for Jest.
+    const args = [
+      '-c',
+      'exec "$@" > "$0" 2>&1',
+      log,
+      ensureProgram('moto_server'),
+      '-H',
+      '127.0.0.1',
+      '-p',
+      port,
+    ];
+    await this.#serve(
+      'sh',
+      args,
+      { env: { HOME: dirname(log), AWS_EC2_METADATA_DISABLED: 'true' } },
+      port,
+      'SIGKILL',
+    );
+    return `http://127.0.0.1:${port}`;
+  }
+
   async mariadb() {
     const [server, data, port] = [ensureProgram('mariadbd'), this.#folder(), await freePort()];
     const common = ['--no-defaults', `--datadir=${data}`, ...(isRoot ? ['--user=root'] : [])];
@@ -86,6 +123,9 @@ export class Services {
       '--bind_ip',
       '127.0.0.1',
       '--nounixsocket',
+      // Transactions and change streams need one. The specs initiate it.
+      '--replSet',
+      'main',
       '--wiredTigerCacheSizeGB',
       0.25,
       '--logpath',

@@ -1,6 +1,7 @@
 // The one list of the built-in integrations. Each has a folder beside this file.
 import type { Integration } from '../kit/src/contract/built-in.js';
 import { agents, isAgentRequest } from './agents/index.js';
+import { amqplib } from './amqplib/index.js';
 import { bull, BULL_SANDBOX } from './bull/index.js';
 import { bullmq, BULLMQ_SANDBOX } from './bullmq/index.js';
 import { cqrs } from './cqrs/index.js';
@@ -13,9 +14,10 @@ import { keyv } from './keyv/index.js';
 import { knex } from './knex/index.js';
 import { kysely } from './kysely/index.js';
 import { mikroOrm } from './mikro-orm/index.js';
+import { mongodb } from './mongodb/index.js';
 import { mongoose } from './mongoose/index.js';
 import { mysql2 } from './mysql2/index.js';
-import { nodeRedis } from './node-redis/index.js';
+import { nodeRedis, nodeRedisPool } from './node-redis/index.js';
 import { openTelemetry } from './opentelemetry/index.js';
 import { pgClient, pgPool } from './pg/index.js';
 import { pino } from './pino/index.js';
@@ -38,6 +40,7 @@ export const INTEGRATIONS: readonly Integration[] = [
   bullmq,
   bull,
   golevelup,
+  amqplib,
   sqs,
   temporal,
   graphileWorker,
@@ -56,11 +59,13 @@ export const INTEGRATIONS: readonly Integration[] = [
   drizzle,
   mysql2,
   mongoose,
+  mongodb,
   pgPool,
   pgClient,
   postgres,
   ioredis,
   nodeRedis,
+  nodeRedisPool,
   keyv,
   // Loggers and telemetry.
   winston,
@@ -75,6 +80,7 @@ export const ALWAYS_ON: readonly Integration[] = [agents, puppeteer];
 /** The packages that `disable` accepts in place of an integration's name. */
 export const OTHER_NAMES = {
   redis: 'node-redis',
+  'amqp-connection-manager': 'amqplib',
   'postgres.js': 'postgres',
   'drizzle-orm': 'drizzle',
   'cache-manager': 'keyv',

@@ -38,3 +38,8 @@ describeRabbitConsumer(
   (options) => subjectOf('transport', (tools) => manual(tools, options), { adapter: 'express' }),
   600_000,
 );
+
+it("the channels of a client are not taken for the app's own", async () => {
+  const { app } = await start('RabbitMQ', subjectOf('client', rabbitmq), {});
+  expect(JSON.stringify((await app.stop()).report)).not.toContain('amqplib');
+});

@@ -20,7 +20,9 @@ const QUEUE = ['followed', 'queued'].flatMap((name) => [0, 1, 2, 3, 4].map((id) 
 const SLOW_ANSWER_MS = 5_500;
 
 /** The client inside it would be found as a store, and be saved all the same. */
-const disabled = ({ builtIn }: ResourceSubject) => ({ options: { disable: [builtIn, 'ioredis'] } });
+const disabled = ({ builtIn }: ResourceSubject) => ({
+  options: { disable: [builtIn, 'ioredis', 'node-redis', 'mongodb', 'pg', 'amqplib'] },
+});
 
 export function describeResource(name: string, subject: ResourceSubject) {
   async function stopAfterHooks(config: object, signal = 'SIGTERM') {

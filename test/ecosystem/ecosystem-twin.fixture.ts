@@ -122,7 +122,7 @@ void runWith({
 
   'hooks that write to MongoDB'() {
     const connection = load('mongoose').createConnection(
-      `${process.env.MONGO_URL}/${REDIS_PREFIX}`,
+      `${process.env.MONGO_URL}/${REDIS_PREFIX}?directConnection=true`,
     );
     return writer(
       connection,

@@ -30,8 +30,9 @@ export async function drill(
 }
 
 /** Drills any fixture as a worker, and resolves to the verdict. */
-export async function drillFixture(name: string, config: object) {
+export async function drillFixture(name: string, config: object, more = {}) {
   const env = {
+    ...more,
     FIXTURE: JSON.stringify({ ...config, gates: tempFolder() }),
     RESULTS_URL: process.env.REDIS_URL,
   };

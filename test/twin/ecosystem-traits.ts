@@ -1,15 +1,18 @@
 // The traits that need the packages of test/ecosystem. ecosystem-twin.fixture.ts there has their app side.
 import { bullQueue } from '../../libs/integrations/bull/queue.driver';
-import { rowsInMongoDb } from '../../libs/integrations/mongoose/mongodb.driver';
+import { rowsInMongoDb } from '../conformance/mongodb';
 import { rowsInMariaDb } from '../../libs/integrations/mysql2/mariadb.driver';
 import { activitiesOn } from '../../libs/integrations/temporal/activities.driver';
 import { transactionIn, type Trait } from './traits';
 
 export const ECOSYSTEM_TRAITS: Record<string, Trait> = {
   async 'SQS message'({ app, sqs }) {
-    sqs.add('message');
+    await sqs.add('message');
     await app.saw('began SQS message');
-    return () => (sqs.states.get('message') === 'deleted' ? ['deleted'] : []);
+    return async () => {
+      const { visible, hidden } = await sqs.left();
+      return visible.length + hidden === 0 ? ['deleted'] : [];
+    };
   },
 
   async 'Temporal activity'({ app, scratch }) {

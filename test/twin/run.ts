@@ -1,7 +1,7 @@
 // Runs the app of one plan through its shutdown, and collects from outside what it delivered.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { freePort } from '../../scripts/free-port.js';
-import { sqsServer } from '../../libs/integrations/sqs/server.driver';
+import { sqsQueue } from '../../libs/integrations/sqs/queue.driver';
 import { fixture, IN_ECOSYSTEM, said, type Fixture } from '../support/apps';
 import { COMPILERS } from '../support/compilers';
 import { call, keepAlive, sink } from '../support/http';
@@ -51,7 +51,8 @@ async function start(
   stopping: Promise<void>,
 ): Promise<World> {
   const has = (name: Surrounding) => plan.surroundings.includes(name);
-  const [scratch, sqs] = [await stores(), await sqsServer()];
+  const scratch = await stores();
+  const sqs = IN_ECOSYSTEM ? await sqsQueue(scratch.name) : undefined;
   await scratch.sql('CREATE TABLE pieces (id text)');
   const ports = {
     tcpPort: await freePort(),
@@ -70,7 +71,6 @@ async function start(
     options: plan.pieces.length > 0 ? { ...LIMITS, delayMs: has('a delay') ? 300 : 0 } : {},
     adapter: has('Fastify') || has('HTTP/2') ? 'fastify' : 'express',
     dsn: has('an agent') ? (await sink()).dsn : undefined,
-    endpoint: sqs.url,
     compiled: COMPILED,
     ...{ stock, pem, linePort },
   };

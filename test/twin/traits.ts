@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { buffer, text } from 'node:stream/consumers';
 import { ClientProxyFactory, Transport } from '@nestjs/microservices';
 import { firstValueFrom } from 'rxjs';
-import type { sqsServer } from '../../libs/integrations/sqs/server.driver';
+import type { sqsQueue } from '../../libs/integrations/sqs/queue.driver';
 import { said, type Fixture } from '../support/apps';
 import { defer } from '../support/cleanup';
 import { call, eventStream, keepAlive, open } from '../support/http';
@@ -16,7 +16,7 @@ import { redis, type stores } from '../support/stores';
 export interface World {
   app: Fixture;
   scratch: Awaited<ReturnType<typeof stores>>;
-  sqs: Awaited<ReturnType<typeof sqsServer>>;
+  sqs: Awaited<ReturnType<typeof sqsQueue>>;
   ports: { tcpPort: number; adminPort: number; webhookPort: number };
   /** Resolves just after the signal has been sent. */
   stopping: Promise<void>;

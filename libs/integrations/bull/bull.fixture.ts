@@ -3,14 +3,14 @@ import { optionsOf, REDIS, REDIS_PREFIX } from '../../../test/fixtures/harness.j
 import { resource, source } from '../../../test/fixtures/roles.js';
 import { get } from '../../../test/fixtures/stores.js';
 
-const config = optionsOf('subject');
+const config = optionsOf('settings', 'slots', 'subject');
 
 /** Two slots, so that one is fetching while the other works. */
 const worker = (isInline: boolean) => () =>
   source(async (work) => {
     @Processor('work')
     class Jobs {
-      @Process({ concurrency: 2 })
+      @Process({ concurrency: config.slots ?? 2 })
       work(job) {
         return work(job.id);
       }
@@ -18,7 +18,13 @@ const worker = (isInline: boolean) => () =>
     const processors = isInline ? [{ concurrency: 2, callback: (job) => work(job.id) }] : [];
     return {
       imports: [
-        BullModule.registerQueue({ name: 'work', redis: REDIS, prefix: REDIS_PREFIX, processors }),
+        BullModule.registerQueue({
+          name: 'work',
+          redis: REDIS,
+          prefix: REDIS_PREFIX,
+          processors,
+          settings: config.settings,
+        }),
       ],
       providers: isInline ? [] : [Jobs],
     };

@@ -1,9 +1,10 @@
 import { inRedis } from '../../../test/conformance/drivers';
 import { describeResource } from '../../../test/conformance/resource';
-import { describeSource, PAYLOAD, CLOSE } from '../../../test/conformance/roles';
+import { describeSource, PAYLOAD, CLOSE, FOR_GOOD } from '../../../test/conformance/roles';
 import { expectClean, faults, fixture, said } from '../../../test/support/apps';
 import { relay } from '../../../test/support/relay';
-import { keyspace } from '../../../test/support/stores';
+import { defer } from '../../../test/support/cleanup';
+import { keyspace, redis } from '../../../test/support/stores';
 import { describeAwaitedJobs } from '../../../test/conformance/awaited-jobs';
 import { bullQueue } from './queue.driver';
 
@@ -80,6 +81,26 @@ it('is not ok over a fetch that is never answered, since that may strand a job',
   expect(await job.getState()).toBe('active');
   expect(exit.code).toBe(1);
   expect(JSON.stringify(faults(exit))).toContain('Bull worker work');
+});
+
+it('an idle worker that may not use CLIENT waits for one fetch, and not for each of its slots', async () => {
+  const { prefix, env } = keyspace();
+  const admin = redis();
+  await admin.acl('SETUSER', prefix, 'on', '>secret', '~*', '&*', '+@all', '-client');
+  defer(() => admin.acl('DELUSER', prefix));
+  const url = Object.assign(new URL(process.env.REDIS_URL), {
+    username: prefix,
+    password: 'secret',
+  });
+  const server = await relay(url.href);
+  const fetching = server.heard(/brpoplpush/i);
+  // To wait for every slot would take longer than a spec may.
+  const config = { subject: 'Bull', slots: 100, settings: { drainDelay: 1 }, options: FOR_GOOD };
+  const app = await fixture('bull', config, {
+    env: { ...env, REDIS_URL: server.url, RESULTS_URL: process.env.REDIS_URL },
+  });
+  await fetching;
+  expectClean(await app.stop());
 });
 
 describe('closing a worker that is still starting', () => {

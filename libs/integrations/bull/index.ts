@@ -4,9 +4,9 @@ import { AwaitedJobs } from '../../kit/src/awaited-jobs.js';
 import { GOODBYE_MS } from '../../kit/src/limits.js';
 import { log } from '../../kit/src/log.js';
 import {
+  countFetches,
   cutRedis,
   endFetch,
-  isMovingJob,
   REDIS_ANSWER,
   type Fetch,
   type RedisClient,
@@ -32,7 +32,7 @@ interface Queue {
   /** The rest is private. */
   readonly bclientInitialized?: boolean;
   /** Its blocking connection, which is made when it is first read. */
-  readonly bclient: RedisClient;
+  readonly bclient: RedisClient & { connect(): Promise<void> };
   readonly client: RedisClient & { client(...words: string[]): Promise<unknown> };
   paused?: Promise<unknown> | null;
   readonly settings: { maxStalledCount: number; drainDelay: number };
@@ -45,20 +45,28 @@ interface Queue {
 }
 
 const QUEUE: Match<Queue> = {
-  has: ['whenCurrentJobsFinished', 'process', 'isReady', 'pause', 'clients'],
-  needs: ['settings', 'processing', 'processJob', 'nextJobFromJobData', '_processJobOnNextTick'],
+  has: ['whenCurrentJobsFinished', 'process', 'isReady', 'pause'],
+  needs: [
+    'clients',
+    'settings',
+    'processing',
+    'processJob',
+    'nextJobFromJobData',
+    '_processJobOnNextTick',
+  ],
 };
 
 const BRIEFLY = { ms: GOODBYE_MS, silent: true } as const;
 
-const isFetching = (queue: Queue): boolean =>
-  queue.bclientInitialized === true && isMovingJob(queue.bclient);
+const fetchesOf = (queue: Queue): number =>
+  queue.bclientInitialized ? countFetches(queue.bclient) : 0;
 
 const fetchOf = (queue: Queue, isStopped: () => boolean): Fetch => ({
   name: `Bull queue ${queue.name}`,
-  // The slots fetch one after the other.
-  timeoutMs: queue.settings.drainDelay * 1_000 * Object.keys(queue.processing).length,
-  isOpen: () => isStopped() && isFetching(queue),
+  timeoutMs: queue.settings.drainDelay * 1_000,
+  countOpen: () => (isStopped() ? fetchesOf(queue) : 0),
+  // A queue that is paused expects its fetches to be rejected so.
+  hangUp: () => void queue.bclient.disconnect(),
   clientIds: async () => (await queue.getWorkers()).map(({ id }) => id),
   unblock: (id) => queue.client.client('unblock', id),
 });
@@ -95,7 +103,7 @@ class Intake {
     );
     // A fetch that has brought a job goes on to read it. With Redis gone that never ends, and the close reports it.
     const isQuiet = (): boolean =>
-      !isFetching(queue) && queue.client.commandQueue?.toArray().length === 0;
+      fetchesOf(queue) === 0 && queue.client.commandQueue?.toArray().length === 0;
     await context.wait(() => !this.isStopped || isQuiet(), BRIEFLY);
   }
 
@@ -104,6 +112,9 @@ class Intake {
     if (!this.resume) return;
     this.isStopped = false;
     this.queue.paused = null;
+    // The stop may have hung up. If this fails, the next fetch reports it.
+    if (this.queue.bclientInitialized && this.queue.bclient.status === 'end')
+      this.queue.bclient.connect().catch(() => undefined);
     this.resume();
     this.resume = undefined;
   }

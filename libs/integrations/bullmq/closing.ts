@@ -1,6 +1,6 @@
 // How a worker stops fetching, and how connections close.
 import type { Context } from '../../kit/src/contract/built-in.js';
-import { endFetch, isMovingJob, type Fetch } from '../../kit/src/redis-client.js';
+import { countFetches, endFetch, type Fetch } from '../../kit/src/redis-client.js';
 import type { Connected, Job, Worker } from './shapes.js';
 
 /** Only BullMQ 4 moves a job with its blocking fetch. */
@@ -10,7 +10,7 @@ function fetchOf({ name, connection, blockingConnection }: Worker): Fetch {
     name: `BullMQ worker ${name}`,
     // BullMQ's own limit on a fetch.
     timeoutMs: 10_000,
-    isOpen: () => isMovingJob(fetcher),
+    countOpen: () => countFetches(fetcher),
     clientIds: async () =>
       String(await admin?.client('list'))
         .split('\n')
@@ -43,7 +43,7 @@ export function beginClose(
       // Only close() passes false. The other caller is the app's own pause().
       if (reconnect !== false) return on.jobsDone();
       const fetch = fetchOf(worker);
-      if (fetch.isOpen()) await on.lastFetch(() => endFetch(fetch, context));
+      if (fetch.countOpen() > 0) await on.lastFetch(() => endFetch(fetch, context));
       await wait(false).finally(resolve);
       await allowed;
     });

@@ -8,7 +8,7 @@ import { Injectable } from '@nestjs/common';
 import { optionsOf } from '../../../test/fixtures/harness.js';
 import { resource, source, orDeaf } from '../../../test/fixtures/roles.js';
 
-const config = optionsOf('app', 'transport');
+const config = optionsOf('app', 'patterns', 'transport');
 
 const consumer = () =>
   source(async (given) => {

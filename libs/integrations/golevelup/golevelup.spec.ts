@@ -2,7 +2,7 @@ import { rabbitmq, subjectOf } from '../../../test/brokers/drivers';
 import { describeRabbitConsumer } from '../../../test/conformance/rabbitmq';
 import { describeResource } from '../../../test/conformance/resource';
 import { describeSource, start } from '../../../test/conformance/roles';
-import { expectClean } from '../../../test/support/apps';
+import { expectClean, planIn } from '../../../test/support/apps';
 
 const golevelupIn = (app: string, options = {}, config = {}) => ({
   ...subjectOf(app, (tools) => rabbitmq(tools, options), config),
@@ -39,3 +39,8 @@ describeRabbitConsumer(
   (options) => golevelupIn('consumer', options, { adapter: 'express' }),
   5_000,
 );
+
+it("its channels are not taken for the app's own", async () => {
+  const { app } = await start('golevelup', golevelupIn('consumer'), {});
+  expect(planIn(app.output)).not.toContain('amqplib');
+});

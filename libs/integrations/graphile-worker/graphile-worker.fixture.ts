@@ -1,3 +1,4 @@
+import { createRequire } from 'node:module';
 import pg from 'pg';
 import { DATABASE_URL, optionsOf, say } from '../../../test/fixtures/harness.js';
 import { source } from '../../../test/fixtures/roles.js';
@@ -36,7 +37,7 @@ async function inPrivateField(work) {
 }
 
 async function bundled() {
-  const { run } = await import(config.bundle);
+  const { run } = createRequire(config.bundle)(config.bundle);
   const useFactory = () =>
     run({ connectionString: DATABASE_URL, noHandleSignals: true, taskList: { work() {} } });
   return { providers: [{ provide: 'runner', useFactory }] };

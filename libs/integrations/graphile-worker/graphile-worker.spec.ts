@@ -1,5 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { buildSync } from 'esbuild';
 import { describeSource, PAYLOAD, start } from '../../../test/conformance/roles';
 import {
@@ -112,20 +113,29 @@ it('graphile-worker finishes a job that a slow last fetch brings', async () => {
   expect(await sql('SELECT FROM graphile_worker.jobs')).toEqual([]);
 });
 
+it('sends the server no query of its own', async () => {
+  const { app, driver, server } = await start('graphile-worker', graphile({}), {});
+  await driver.send(app, 'first');
+  await app.saw('at first');
+  app.signal();
+  await app.saw('after Http');
+  app.open('first');
+  expectClean(await app.waitForExit());
+  expect(await driver.jobs()).toEqual([]);
+  expect(server.connections.map(({ sent }) => sent).join()).not.toMatch(/Q\0\0\0.SELECT 1\0/s);
+});
+
 it('warns of a runner that a bundle hides', async () => {
-  const bundle = join(tempFolder(), 'graphile-worker.js');
-  const stdin = {
-    contents: "module.exports = require('graphile-worker')",
-    resolveDir: FIXTURES,
-  };
+  const outfile = join(tempFolder(), 'graphile-worker.cjs');
   buildSync({
-    stdin,
-    outfile: bundle,
+    stdin: { contents: "export { run } from 'graphile-worker'", resolveDir: FIXTURES },
+    outfile,
     bundle: true,
     platform: 'node',
+    define: { 'import.meta.url': JSON.stringify(pathToFileURL(outfile).href) },
     external: ['pg-native', 'typescript'],
     logLevel: 'error',
   });
-  const { app } = await start('bundled graphile-worker', graphile({ bundle }), {});
+  const { app } = await start('bundled graphile-worker', graphile({ bundle: outfile }), {});
   expect((await app.stop()).output).toContain('The jobs of runner will not be awaited');
 });

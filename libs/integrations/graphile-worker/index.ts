@@ -1,6 +1,8 @@
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
 import type { Context, Integration, Work } from '../../kit/src/contract/built-in.js';
 import { FLUSH_MS, GOODBYE_MS } from '../../kit/src/limits.js';
-import { loadedExports } from '../../kit/src/loaded-modules.js';
+import { loadedExports, loadedPaths } from '../../kit/src/loaded-modules.js';
 import { log } from '../../kit/src/log.js';
 
 interface Worker {
@@ -17,14 +19,32 @@ interface Pool {
   _active: boolean;
   readonly _shuttingDown: boolean;
   readonly _workers: Worker[];
-  _withPgClient(
-    use: (client: { query(text: string): Promise<unknown> }) => unknown,
-  ): Promise<unknown>;
+  /** Every write of a job's result goes through its `withRetries`, in the versions that do not await that write. */
+  readonly _withPgClient: { withRetries?(...args: unknown[]): Promise<unknown> };
 }
 
-/** A runner does not show its pool, and may be kept anywhere. But the library lists all pools. */
-function loadedCopies(): { _allWorkerPools?: Pool[] }[] {
-  return loadedExports(/graphile-worker.*main\.js$/);
+type Main = { _allWorkerPools?: Pool[] };
+
+/** A runner does not show its pool, and may be kept anywhere. But the library's `main.js` lists all pools. */
+function loadedCopies(): Main[] {
+  const copies = loadedExports(/graphile-worker.*main\.js$/);
+  return copies.length > 0
+    ? copies
+    : loadedPaths(/@graphile[\\/]logger[\\/]dist[\\/]index\.js$/).flatMap(esmCopyBeside);
+}
+
+/**
+ * From 0.18 on it is ESM, which Node lists nowhere. Its logger is CommonJS, and so shows that it is
+ * loaded. `require` then gives the same copy that the app has imported.
+ */
+function esmCopyBeside(logger: string): Main[] {
+  try {
+    const require = createRequire(logger);
+    return [require(join(require.resolve('graphile-worker'), '../main.js')) as Main];
+  } catch {
+    // Another of Graphile's packages has loaded the logger. A runner that is found then gets a warning.
+    return [];
+  }
 }
 
 /**
@@ -34,6 +54,7 @@ function loadedCopies(): { _allWorkerPools?: Pool[] }[] {
 class DrainedPool {
   private readonly work: Work;
   private readonly workers: Worker[];
+  private readonly writes = new Set<Promise<unknown>>();
   private ended?: Promise<unknown>;
   private unlocked?: Promise<unknown>;
   private hadJobs = false;
@@ -46,6 +67,12 @@ class DrainedPool {
     private readonly isOfThisApp: boolean,
   ) {
     this.workers = [...pool._workers];
+    if (pool._withPgClient.withRetries)
+      context.wrap(pool._withPgClient, 'withRetries', (write) => (...args) => {
+        const writing = write(...args);
+        this.writes.add(writing);
+        return writing.finally(() => this.writes.delete(writing));
+      });
     this.work = context.source({
       name: 'graphile-worker jobs',
       stop: () => this.stop(),
@@ -117,7 +144,7 @@ class DrainedPool {
 
   /** The library does not show how a job ended, so one that runs past the deadline is a fault. */
   private async finish(worker: Worker): Promise<void> {
-    const { pool, context, work } = this;
+    const { context, work } = this;
     let isReleased = false;
     const released = worker
       .release()
@@ -137,10 +164,8 @@ class DrainedPool {
     await work.run({ name }, async (deadline) => {
       await released;
       const hasOverrun = deadline.aborted;
-      // The library does not await the write of the result. This query gets its connection after that one.
-      const written = pool
-        ._withPgClient((client) => client.query('SELECT 1'))
-        .catch(() => undefined);
+      // From 0.17 on, the library does not await the write of the result.
+      const written = Promise.allSettled(this.writes);
       await context.wait(written, { ms: FLUSH_MS, name: `The result of ${name}` });
       if (hasOverrun) throw new Error('It ran past the deadline');
     });
@@ -173,7 +198,7 @@ export const graphileWorker: Integration = {
     context.each({ has: ['addJob', 'stop', 'promise', 'events'] }, (_runner, label) => {
       if (loadedCopies().length > 0) return;
       log.warn(
-        `The jobs of ${label} will not be awaited, since graphile-worker is in a bundle. Leave it outside.`,
+        `The jobs of ${label} will not be awaited, since graphile-worker is in a bundle or of a version that is not supported. Leave it outside the bundle.`,
       );
     });
   },

@@ -1,5 +1,3 @@
-import { store } from '../../../test/conformance/drivers';
-import { describeResource } from '../../../test/conformance/resource';
-import { inMongoDb } from './mongodb.driver';
+import { describeMongoClient } from '../../../test/conformance/mongodb';
 
-describeResource('mongoose', store('mongoose', inMongoDb, ['close', true]));
+describeMongoClient('mongoose');

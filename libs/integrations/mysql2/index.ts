@@ -1,4 +1,5 @@
 import type { EventEmitter } from 'node:events';
+import { warnMissing } from '../../kit/src/log.js';
 import { store, type With } from '../../kit/src/store.js';
 import { Lent, waiting } from '../../kit/src/store-uses.js';
 
@@ -17,7 +18,11 @@ export const mysql2 = store<
   phase: 'database',
   has: ['getConnection', 'releaseConnection', 'execute', 'end'],
   closers: ['end'],
-  fits: (given) => '_allConnections' in (given.pool ?? given),
+  fits(given) {
+    const isSupported = '_allConnections' in (given.pool ?? given);
+    if (!isSupported) warnMissing('mysql2: Pool._allConnections');
+    return isSupported;
+  },
   adopt(given, context) {
     const pool = given.pool ?? (given as object as MysqlPool);
     const lent = new Lent(context, () => {

@@ -1,6 +1,7 @@
-import { blockOf, type Blocking } from '../../kit/src/redis-client.js';
+import { warnMissing } from '../../kit/src/log.js';
+import { blockOf, REDIS_ANSWER, type Blocking } from '../../kit/src/redis-client.js';
 import { COMMAND, handleRedis, type RedisStore } from '../../kit/src/redis-store.js';
-import { store } from '../../kit/src/store.js';
+import { store, type With } from '../../kit/src/store.js';
 import { RunningCalls } from '../../kit/src/store-uses.js';
 
 interface Client extends RedisStore {
@@ -67,5 +68,28 @@ export const nodeRedis = store<Client>({
       closesAtOnce: (method, args) =>
         method === 'disconnect' || (handling.closesAtOnce?.(method, args) ?? false),
     };
+  },
+});
+
+interface Pool extends With<'close' | 'destroy' | 'HGETALL'> {
+  readonly isOpen: boolean;
+  readonly _self: Pool;
+}
+
+/** `createClientPool()` and `createSentinel()`. Each lends one of its clients to every command, through one method. */
+export const nodeRedisPool = store<Pool>({
+  name: 'node-redis',
+  phase: 'connections',
+  has: ['HGETALL', 'isOpen', 'close', 'destroy'],
+  needs: ['_self'],
+  closers: ['close', 'destroy'],
+  // Clients and clusters have these members too.
+  fits: (pool) => !('quit' in pool),
+  adopt({ _self: inner }, context, label) {
+    const calls = new RunningCalls(context);
+    const lender = ['execute', '_execute'].find((key) => key in inner);
+    if (lender) calls.watch(inner, lender, COMMAND);
+    else warnMissing(`node-redis: ${label}.execute`);
+    return { uses: calls.list, waitsFor: REDIS_ANSWER };
   },
 });

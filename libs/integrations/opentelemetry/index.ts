@@ -61,7 +61,7 @@ function trace(provider: TracerProvider, report: ShutdownReport): void {
 }
 
 interface Globals {
-  [API]?: { trace?: TracerProvider; metrics?: Provider };
+  [API]?: { trace?: TracerProvider; metrics?: Provider; logs?: Provider };
   [LOGS_API]?: (version: number) => Provider;
 }
 
@@ -71,7 +71,8 @@ const globals = globalThis as Globals;
 const PROVIDERS: Record<string, () => Provider | undefined> = {
   'OpenTelemetry export': () => globals[API]?.trace?.getDelegate?.() ?? globals[API]?.trace,
   'OpenTelemetry metrics': () => globals[API]?.metrics,
-  'OpenTelemetry logs': () => globals[LOGS_API]?.(1),
+  // Before SDK 3, logs have an API package of their own.
+  'OpenTelemetry logs': () => globals[API]?.logs ?? globals[LOGS_API]?.(1),
 };
 
 /** The SDK exports metrics and logs by default, also from an app that has no collector for them. */

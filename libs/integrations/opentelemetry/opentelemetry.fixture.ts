@@ -1,6 +1,5 @@
 // OpenTelemetry's whole SDK, set up by its variables. The last step of the shutdown records one of each kind.
-import { metrics, trace } from '@opentelemetry/api';
-import { logs } from '@opentelemetry/api-logs';
+import * as api from '@opentelemetry/api';
 import { NodeSDK } from '@opentelemetry/sdk-node';
 import { DrainPriority, Phase } from 'nestjs-drain';
 import { boot, gate, optionsOf } from '../../../test/fixtures/harness.js';
@@ -22,8 +21,10 @@ class Last {
   @DrainPriority(Phase.Database)
   async record() {
     await gate('record');
-    trace.getTracer('app').startSpan('last_span').end();
-    metrics.getMeter('app').createCounter('last_metric').add(1);
+    // Before SDK 3, logs have an API package of their own.
+    const { logs } = 'logs' in api ? api : await import('@opentelemetry/api-logs');
+    api.trace.getTracer('app').startSpan('last_span').end();
+    api.metrics.getMeter('app').createCounter('last_metric').add(1);
     logs.getLogger('app').emit({ body: 'last_log' });
   }
 }

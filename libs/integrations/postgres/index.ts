@@ -19,6 +19,20 @@ interface Sql {
   end(options?: { timeout: number }): Promise<void>;
 }
 
+/** A cursor replaces its query's `resolve` and `reject` at each step, so whatever is assigned later is covered too. */
+function beforeEachCall(query: Query, key: 'resolve' | 'reject', act: () => void): void {
+  let settle = query[key];
+  const wrapper = (value: unknown): unknown => {
+    act();
+    return settle.call(query, value);
+  };
+  Object.defineProperty(query, key, {
+    configurable: true,
+    get: () => wrapper,
+    set: (next: AnyFunction) => (settle = next),
+  });
+}
+
 /** It has no counters, and its queries come from a call of the store itself. Each starts in its class's `handle`. */
 function watchQueries(sql: Sql, calls: RunningCalls, context: Context): void {
   const sample = sql.unsafe('');
@@ -31,13 +45,7 @@ function watchQueries(sql: Sql, calls: RunningCalls, context: Context): void {
       function (this: Query, ...args: unknown[]): unknown {
         if (this.handler === sample.handler && !this.executed) {
           const done = calls.begin('a running query');
-          for (const key of ['resolve', 'reject'] as const) {
-            const settle = this[key].bind(this);
-            this[key] = (value: unknown): unknown => {
-              done();
-              return settle(value);
-            };
-          }
+          for (const key of ['resolve', 'reject'] as const) beforeEachCall(this, key, done);
         }
         return handle.apply(this, args);
       },

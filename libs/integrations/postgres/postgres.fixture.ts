@@ -1,9 +1,9 @@
 import postgres from 'postgres';
-import { DATABASE_URL, optionsOf } from '../../../test/fixtures/harness.js';
+import { boot, DATABASE_URL, optionsOf, say } from '../../../test/fixtures/harness.js';
 import { resource } from '../../../test/fixtures/roles.js';
 import { provided, writeBoth, runTransaction } from '../../../test/fixtures/stores.js';
 
-const config = optionsOf('subject');
+const config = optionsOf('breaksAt', 'subject');
 
 const subjects = {
   'postgres.js': () =>
@@ -12,6 +12,16 @@ const subjects = {
       write: (sql, id) => sql`INSERT INTO rows VALUES (${id})`,
       close: (sql) => sql.end(),
     }),
+
+  async cursor() {
+    const sql = postgres(DATABASE_URL);
+    await boot({
+      providers: [{ provide: 'store', useValue: { sql, onModuleDestroy: () => sql.end() } }],
+    });
+    for await (const [{ number }] of sql`SELECT generate_series(1, 3) AS number`.cursor())
+      if (number === config.breaksAt) break;
+    say('read');
+  },
 
   'reserve()': () =>
     runTransaction(() => {

@@ -5,9 +5,15 @@ interface Message {
 }
 
 interface Consumer {
-  readonly status: { isPolling: boolean };
-  updateOption(): void;
-  on(event: 'message_processed', listener: (message: Message) => void): unknown;
+  /** Version 7 has only `isRunning`. */
+  readonly status?: { isPolling: boolean };
+  readonly isRunning?: boolean;
+  readonly start: unknown;
+  readonly stop: unknown;
+  readonly handleMessage: unknown;
+  /** How long the app wants its own `stop()` to wait for a poll. */
+  readonly pollingCompleteWaitTimeMs?: number;
+  on(event: string, listener: (message: Message) => void): unknown;
   readonly queueUrl: string;
   visibilityTimeout?: number;
   /** Its signal goes with every request that the consumer makes from then on. */
@@ -31,6 +37,8 @@ class DrainedConsumer {
   /** The ids of the messages that have been received, and not yet deleted or failed. */
   private readonly inHand = new Set<string | undefined>();
   private isPollAborted = false;
+  /** For a version that does not say so itself. */
+  private hasOpenPoll: boolean;
 
   constructor(
     private readonly consumer: Consumer,
@@ -39,7 +47,14 @@ class DrainedConsumer {
     this.queue = consumer.queueUrl.replace(/^.*\/|\?.*/g, '');
     this.work = context.source({ name: `SQS consumer ${this.queue}`, stop: () => this.stop() });
     consumer.on('message_processed', ({ MessageId }) => this.inHand.delete(MessageId));
-    context.wrap(consumer, 'poll', (poll) => () => (context.isStopping ? undefined : poll()));
+    this.hasOpenPoll = consumer.isRunning ?? false;
+    for (const event of ['empty', 'response_processed'])
+      consumer.on(event, () => (this.hasOpenPoll = false));
+    context.wrap(consumer, 'poll', (poll) => () => {
+      if (context.isStopping) return;
+      this.hasOpenPoll = consumer.isRunning ?? false;
+      poll();
+    });
     context.wrap(
       consumer,
       'processMessage',
@@ -51,6 +66,7 @@ class DrainedConsumer {
       (process) => (messages) => this.run(messages, () => process(messages)),
     );
     context.wrap(consumer, 'emitError', (emit) => (error, message) => {
+      if (!message) this.hasOpenPoll = false;
       if (message ?? !(this.isPollAborted && /abort/i.test(error.message))) emit(error, message);
     });
   }
@@ -58,7 +74,12 @@ class DrainedConsumer {
   /** A poll includes the handling of what it brings, also of what it brought before the consumer was found. */
   private async stop(): Promise<void> {
     const { consumer } = this;
-    if (this.inHand.size > 0) return;
+    const isOver = (): boolean =>
+      !(consumer.status?.isPolling ?? this.hasOpenPoll) || this.inHand.size > 0;
+    // SQS goes on serving a poll that is aborted, and hides what it gives that poll. So an app may ask to wait.
+    const patience = { ms: consumer.pollingCompleteWaitTimeMs ?? 0, silent: true } as const;
+    if (this.inHand.size > 0 || (patience.ms > 0 && (await this.context.wait(isOver, patience))))
+      return;
     const polling = consumer.abortController;
     consumer.abortController = new AbortController();
     this.isPollAborted = true;
@@ -74,7 +95,7 @@ class DrainedConsumer {
             ? Promise.reject(new Error('The poll was aborted'))
             : send(command, ...rest),
     );
-    await this.context.wait(() => !consumer.status.isPolling || this.inHand.size > 0, {
+    await this.context.wait(isOver, {
       ms: Infinity,
       silent: true,
     });
@@ -116,9 +137,10 @@ export const sqs: Integration = {
   setup(context) {
     context.each<Consumer>(
       {
-        has: ['updateOption', 'status', 'queueUrl'],
+        has: ['queueUrl', 'handleMessage', 'start', 'stop'],
         needs: [
           'sqs',
+          'updateOption',
           'poll',
           'processMessage',
           'processMessageBatch',

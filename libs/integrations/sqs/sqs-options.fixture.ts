@@ -1,12 +1,12 @@
 import { SQSClient } from '@aws-sdk/client-sqs';
-import { optionsOf } from '../../../test/fixtures/harness.js';
+import { optionsOf, REDIS_PREFIX } from '../../../test/fixtures/harness.js';
 
 const config = optionsOf('endpoint');
 
-/** For a consumer of the one queue of server.driver.ts. */
+/** For a consumer of the test's queue on moto. */
 export function sqsOptions() {
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
-  const { endpoint } = config;
+  const { endpoint = process.env.SQS_URL } = config;
   const credentials = { accessKeyId: 'dummy', secretAccessKey: 'dummy' };
   const sqs = new SQSClient({
     endpoint,
@@ -14,5 +14,5 @@ export function sqsOptions() {
     defaultsMode: 'standard',
     credentials,
   });
-  return { sqs, queueUrl: `${endpoint}/000000000000/work`, batchSize: 10 };
+  return { sqs, queueUrl: `${endpoint}/123456789012/${REDIS_PREFIX}`, batchSize: 10 };
 }

@@ -5,13 +5,15 @@ import { gate, optionsOf, say } from '../../../test/fixtures/harness.js';
 import { source } from '../../../test/fixtures/roles.js';
 import { sqsOptions } from './sqs-options.fixture.js';
 
-const config = optionsOf('asksFirst', 'subject');
+const config = optionsOf('asksFirst', 'consumer', 'subject');
+
+const idOf = ({ Body }) => JSON.parse(Body).id;
 
 const nestjsSqs = (isBatch: boolean) => async (work) => {
   class Orders {
     @SqsMessageHandler('work', isBatch)
     async handle(given) {
-      for (const { MessageId } of [given].flat()) await work(MessageId);
+      for (const message of [given].flat()) await work(idOf(message));
     }
 
     @SqsConsumerEventHandler('work', 'error')
@@ -25,12 +27,17 @@ const nestjsSqs = (isBatch: boolean) => async (work) => {
 
 const subjects = {
   async 'sqs-consumer'(work) {
-    const options = { ...sqsOptions(), visibilityTimeout: 2, heartbeatInterval: 1 };
+    const options = {
+      ...sqsOptions(),
+      visibilityTimeout: 900,
+      heartbeatInterval: 1,
+      ...config.consumer,
+    };
     class Orders {
       consumer;
 
       onModuleInit() {
-        const handleMessage = (message) => work(message.MessageId).then(() => message);
+        const handleMessage = (message) => work(idOf(message)).then(() => message);
         const preReceiveMessageCallback = config.asksFirst && (() => gate('permit'));
         this.consumer = Consumer.create({ ...options, handleMessage, preReceiveMessageCallback });
         this.consumer.on('error', () => say('consumer error')).start();

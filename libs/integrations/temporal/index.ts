@@ -77,8 +77,8 @@ export const temporal: Integration = {
   setup(context) {
     context.each<Worker>(
       {
-        has: ['runUntil', 'run', 'shutdown', 'getState', 'getStatus', 'options'],
-        needs: ['nativeWorker'],
+        has: ['runUntil', 'run', 'shutdown'],
+        needs: ['getState', 'getStatus', 'options', 'nativeWorker'],
       },
       (worker) => adopt(context, worker),
     );

@@ -54,42 +54,50 @@ export function blockOf(command: unknown): Blocking | undefined {
   return Number(timeout) === 0 ? 'for good' : 'for a time';
 }
 
-/** Whether it waits in BRPOPLPUSH. Redis drops a job that it is handing over if such a client hangs up. */
-export function isMovingJob(client: RedisClient | undefined): boolean {
+/** How many BRPOPLPUSH calls it has open. Redis drops a job that it is handing over if such a client hangs up. */
+export function countFetches(client: RedisClient | undefined): number {
   // A connection that is down has no fetch that Redis could answer.
   const open = client?.status === 'ready' ? client.commandQueue?.toArray() : undefined;
-  return open?.some(({ command }) => command.name === 'brpoplpush') === true;
+  return open?.filter(({ command }) => command.name === 'brpoplpush').length ?? 0;
 }
 
-/** The blocking fetch of a worker of Bull or BullMQ 4. */
+/** The blocking fetches of a worker of Bull or BullMQ 4. Redis serves them one after the other. */
 export interface Fetch {
   /** Of the worker, for the report. */
   readonly name: string;
-  /** How long it takes to end by itself. */
+  /** How long one takes to end by itself. */
   readonly timeoutMs: number;
-  isOpen(): boolean;
+  countOpen(): number;
   /** Of the clients with its name. Other instances' have the same, and fetch again. */
   clientIds(): Promise<string[]>;
   unblock(id: string): unknown;
+  /** For a worker that can have several open. */
+  hangUp?(): void;
 }
 
 /**
- * Ends a fetch as if it had timed out, or waits for that where Redis forbids `CLIENT`. One that is
- * still open then is a fault: it may hold a job, which would wait for the stall check.
+ * Ends each fetch as if it had timed out. Where Redis forbids `CLIENT`, this waits until one has
+ * timed out, which shows that the queue is idle, and hangs up on the rest as stock Nest does. If none has
+ * ended by then, that is a fault: one may hold a job, which would wait for the stall check.
  */
-export async function endFetch(fetch: Fetch, { wait }: Context): Promise<void> {
+export async function endFetch(fetch: Fetch, context: Context): Promise<void> {
+  const atFirst = fetch.countOpen();
+  const isOver = (): boolean => fetch.countOpen() === 0;
   let isWaiting = true;
   const unblock = async (): Promise<void> => {
-    const ids = fetch.isOpen() ? await fetch.clientIds() : [];
-    while (ids.length > 0 && fetch.isOpen() && isWaiting)
+    const ids = isOver() ? [] : await fetch.clientIds();
+    while (ids.length > 0 && !isOver() && isWaiting)
       await Promise.all(ids.map((id) => fetch.unblock(id)));
   };
   unblock().catch(() => undefined);
-  await wait(() => !fetch.isOpen(), {
-    ms: fetch.timeoutMs + GOODBYE_MS,
-    name: `The last fetch of ${fetch.name}`,
-  });
+  const hasEnded = await context.wait(isOver, { ms: fetch.timeoutMs + GOODBYE_MS, silent: true });
   isWaiting = false;
+  if (hasEnded) return;
+  if (fetch.hangUp && fetch.countOpen() < atFirst) return fetch.hangUp();
+  context.fault(
+    `The last fetch of ${fetch.name}`,
+    new Error('Redis did not answer it, so a job may wait for the stall check'),
+  );
 }
 
 export function isSubscribed(client: RedisClient): boolean {

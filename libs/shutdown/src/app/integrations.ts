@@ -73,7 +73,9 @@ export class Integrations {
           guard(() => (found = [...(match.in?.() ?? [])]));
           return found;
         };
-        finder.each({ ...match, in: match.in && find }, (...found) => guard(() => adopt(...found)));
+        finder.each(name, { ...match, in: match.in && find }, (...found) =>
+          guard(() => adopt(...found)),
+        );
       },
       source: (source) => this.addSource(source, guard),
       resource: (resource) => {
@@ -161,7 +163,7 @@ export class Integrations {
     if (handlers) {
       if (owner) trackHandlers({ instance: owner }, handlers, group, app.patches);
       else
-        this.finder.each({ has: [], requestScoped: true }, (instance, _label, found) =>
+        this.finder.each(name, { has: [], requestScoped: true }, (instance, _label, found) =>
           guard(
             () =>
               found.isProvider &&

@@ -33,17 +33,27 @@ function membersOf(value: object): Iterable<unknown> | undefined {
     : undefined;
 }
 
-type Visit = (value: object, owner: object, field: string) => void;
+/** How many more values may be looked at under one field of a provider. */
+export interface Allowed {
+  count: number;
+}
 
-function searchField(content: unknown, owner: object, field: string, visit: Visit): void {
-  let left = MAX_VALUES;
+type Visit = (value: object, owner: object, field: string, allowed: Allowed) => void;
+
+function searchField(
+  content: unknown,
+  owner: object,
+  field: string,
+  visit: Visit,
+  allowed: Allowed,
+): void {
   const search = (value: unknown, depth: number): void => {
     if (Object(value) !== value) return;
     const members = membersOf(value as object);
-    if (!members) return visit(value as object, owner, field);
+    if (!members) return visit(value as object, owner, field, allowed);
     if (depth === MAX_DEPTH) return;
     for (const member of members) {
-      if (left-- <= 0) return;
+      if (allowed.count-- <= 0) return;
       search(member, depth + 1);
     }
   };
@@ -51,20 +61,41 @@ function searchField(content: unknown, owner: object, field: string, visit: Visi
 }
 
 /**
- * Visits each object that `owner` keeps in a field, directly or in a collection. It runs for every
- * provider while the code is still cold, so it allocates little.
+ * Visits each object that `owner` keeps in a field, directly or in a collection. Each field has a
+ * count of its own, unless all are to share `shared`.
  */
-export function forEachInFields(owner: object, visit: Visit): void {
+export function forEachInFields(owner: object, visit: Visit, shared?: Allowed): void {
   if (types.isProxy(owner) || types.isModuleNamespaceObject(owner)) return;
   if (Reflect.has(owner, Symbol.iterator)) {
     if (ArrayBuffer.isView(owner)) return;
     // The keys of a provider that is itself a collection are data, and stay out of names.
     if (Array.isArray(owner) || types.isMap(owner) || types.isSet(owner))
-      return searchField(owner, owner, 'item', visit);
+      return searchField(owner, owner, 'item', visit, shared ?? { count: MAX_VALUES });
   }
-  const fields = keysOf(owner);
-  for (let index = 0; index < fields.length; index++) {
-    const field = fields[index] as string;
-    searchField(ownValue(owner, field), owner, field, visit);
+  for (const field of keysOf(owner)) {
+    if (shared && shared.count-- <= 0) return;
+    searchField(ownValue(owner, field), owner, field, visit, shared ?? { count: MAX_VALUES });
   }
+}
+
+/** Whether `wanted` is inside `owner`, through at most this many objects. */
+export function contains(
+  owner: object,
+  wanted: object,
+  levels: number,
+  stopsAt: (object: object) => boolean,
+): boolean {
+  const allowed = { count: 4 * MAX_VALUES };
+  const seen = new Set([owner]);
+  let level = [owner];
+  for (let depth = 0; depth < levels && !seen.has(wanted); depth++) {
+    const next: object[] = [];
+    const add = (value: object): void => {
+      if (!seen.has(value) && !stopsAt(value)) next.push(value);
+      seen.add(value);
+    };
+    for (const one of level) forEachInFields(one, add, allowed);
+    level = next;
+  }
+  return seen.has(wanted);
 }

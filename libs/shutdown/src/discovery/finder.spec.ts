@@ -57,3 +57,54 @@ it('leaves an object that lacks a private member alone, and warns of it', async 
   const { found, warnings } = await search({ pool: new Pool('new') }, ['_idle']);
   expect([found, warnings]).toEqual([{}, [expect.stringContaining('Store.pool._idle is missing')]]);
 });
+
+it('names the integration in that warning', async () => {
+  expect((await search({ pool: new Pool('new') }, ['_idle'])).warnings[0]).toMatch(/^pools: /);
+});
+
+describe('a helper object', () => {
+  class Strategy {
+    constructor(readonly inside: unknown) {}
+  }
+
+  it('is searched, as a strategy inside a config is', async () => {
+    const strategy = new Strategy(new Map([['mail', new Pool('deep')]]));
+    const { found } = await search({ config: { jobs: { strategy } } });
+    expect(found).toEqual({ deep: 'Store.config.inside' });
+  });
+
+  it('is searched again at the shutdown', async () => {
+    const strategy = new Strategy([]);
+    const provider = {
+      strategy,
+      onApplicationBootstrap: () =>
+        void setImmediate(() =>
+          setImmediate(() => (strategy.inside as Pool[]).push(new Pool('late'))),
+        ),
+    };
+    expect((await search(provider)).found).toEqual({ late: 'Store.strategy.inside' });
+  });
+
+  it('has no getter called', async () => {
+    const get = jest.fn(() => new Pool('hidden'));
+    const strategy = Object.defineProperty(new Strategy(undefined), 'pool', {
+      get,
+      enumerable: true,
+    });
+    expect([(await search({ strategy })).found, get.mock.calls]).toEqual([{}, []]);
+  });
+
+  it("gives up nothing that is inside another library's object", async () => {
+    const driver = new Strategy(new Pool('inner'));
+    const outer = Object.assign(new Pool('outer'), { driver });
+    expect((await search({ outer, options: { driver } })).found).toEqual({ outer: 'Store.outer' });
+  });
+
+  it("shares its field's count", async () => {
+    const cache = Array.from(
+      { length: 4_000 },
+      (_, index) => new Strategy(new Pool(`pool ${index}`)),
+    );
+    expect(Object.keys((await search({ cache })).found)).toHaveLength(1_000);
+  });
+});

@@ -4,9 +4,12 @@ import { className, type Container, type Provider } from '../nest/container.js';
 import { warnMissing } from '../../../kit/src/log.js';
 import { hasMembers } from '../../../kit/src/objects.js';
 import type { Patches } from '../../../kit/src/patches.js';
-import { forEachInFields } from './fields.js';
+import { contains, forEachInFields, type Allowed } from './fields.js';
 import { watchInitHooks } from './init-hooks.js';
 import { MemberIndex } from './member-index.js';
+
+/** A library keeps its connection this many objects deep at most, as an ORM does in its driver. */
+const OWNED_LEVELS = 4;
 
 interface Field {
   readonly owner: object;
@@ -17,9 +20,20 @@ interface Candidate extends Found {
   readonly label: string;
   readonly instance: object;
   readonly heldBy?: Field;
+  /** Whether it was found inside a helper, and so may be a part of a library's object. */
+  readonly isDeep?: boolean;
+}
+
+/** An instance of a class that a provider keeps, such as a strategy in its config. */
+interface Helper {
+  readonly label: string;
+  readonly provider: object;
+  readonly allowed: Allowed;
 }
 
 interface Search {
+  /** The integration's name. */
+  readonly library: string;
   readonly match: Match<Record<string, unknown>>;
   readonly adopt: (instance: never, label: string, found: Found) => void;
   /** What it has been offered, since `match.in` and an init hook may offer an object again. */
@@ -47,6 +61,8 @@ export class Finder {
   /** What has been found and is no provider. */
   private readonly seen = new WeakSet<object>();
   private readonly sealed = new WeakMap<object, string[]>();
+  /** The objects that an integration has taken. What is inside them is that integration's. */
+  private readonly adopted = new Set<object>();
   private readonly searches: Search[] = [];
   /** All that was found, for searches that begin during the set-up. */
   private batches?: MemberIndex<Candidate>[] = [];
@@ -58,10 +74,11 @@ export class Finder {
   }
 
   each<T extends object>(
+    library: string,
     match: Match<T>,
     adopt: (instance: T, label: string, found: Found) => void,
   ): void {
-    const search = { match, adopt, seen: new WeakSet() } as Search;
+    const search = { library, match, adopt, seen: new WeakSet() } as Search;
     this.searches.push(search);
     const batches = this.batches ?? [new MemberIndex([...this.providers.values()].map(outer))];
     for (const batch of [...batches]) this.apply(search, batch);
@@ -106,17 +123,44 @@ export class Finder {
       if (!this.seen.has(provider.instance)) found.push(outer(provider));
       return this.providers.set(provider.instance, provider);
     });
-    const onField = (value: object, owner: object, name: string): void => {
-      if (!this.isNew(value)) return;
+    const helpers = new Map<object, Helper>();
+    const onField = (value: object, owner: object, name: string, allowed: Allowed): void => {
+      if (this.providers.has(value) || helpers.has(value)) return;
       const label = `${this.providers.get(owner)?.token ?? 'logger'}.${name}`;
-      found.push(inner(value, label, { owner, name }));
+      helpers.set(value, { label, provider: owner, allowed });
+      if (this.isNew(value)) found.push(inner(value, label, { owner, name }));
     };
     this.providers.forEach((_provider, instance) => forEachInFields(instance, onField));
     const logger = appLogger();
     if (logger && this.isNew(logger)) found.push(inner(logger, 'logger'));
     if (logger) forEachInFields(logger, onField);
     this.offer(found);
+    // Until the integrations are set up, nothing shows which objects are libraries' and which are helpers.
+    if (!this.batches) this.offer(this.insideHelpers(helpers));
     return added;
+  }
+
+  private insideHelpers(helpers: ReadonlyMap<object, Helper>): Candidate[] {
+    const found: Candidate[] = [];
+    for (const [helper, { label, provider, allowed }] of helpers) {
+      const isLibrarys = this.adopted.has(helper) || this.adopted.has(provider);
+      if (isLibrarys || typeof helper === 'function' || this.container.isPartOfNest(helper))
+        continue;
+      const onField = (value: object, owner: object, name: string): void => {
+        if (this.isNew(value))
+          found.push({ ...inner(value, `${label}.${name}`, { owner, name }), isDeep: true });
+      };
+      forEachInFields(helper, onField, allowed);
+    }
+    return found;
+  }
+
+  /** A library's object can be reached by another way too, as a cache's client is through the cache's options. */
+  private isInsideAdopted(instance: object): boolean {
+    const stopsAt = (object: object): boolean => this.providers.has(object);
+    return [...this.adopted].some(
+      (owner) => owner !== instance && contains(owner, instance, OWNED_LEVELS, stopsAt),
+    );
   }
 
   private isNew(instance: object): boolean {
@@ -138,21 +182,24 @@ export class Finder {
     for (const candidate of candidates) this.consider(search, candidate);
   }
 
-  private consider({ match, adopt, seen }: Search, candidate: Candidate): void {
+  private consider({ library, match, adopt, seen }: Search, candidate: Candidate): void {
     const { instance, heldBy, label, isRequestScoped } = candidate;
     if (!hasMembers(instance, match.has) || (isRequestScoped && !match.requestScoped)) return;
     if (heldBy && this.sealed.get(heldBy.owner)?.includes(heldBy.name)) return;
+    if (candidate.isDeep && match.has.length > 0 && this.isInsideAdopted(instance)) return;
     if (match.in ?? match.duringInit) {
       if (seen.has(instance)) return;
       seen.add(instance);
     }
     const missing = match.needs?.filter((member) => !hasMembers(instance, [member])) ?? [];
-    if (missing.length === 0) adopt(instance as never, label, candidate);
     const provider = this.providers.get(instance);
-    for (const member of missing)
-      warnMissing(
-        `${provider ? className(provider) : label}.${member}`,
-        match.version?.(instance as never),
-      );
+    // A class of the app's own may fit too, such as a job's processor. What is inside it stays the app's.
+    if (match.has.length > 0 && !provider?.isOfClass) this.adopted.add(instance);
+    if (missing.length === 0) adopt(instance as never, label, candidate);
+    else {
+      const name = provider ? className(provider) : label;
+      for (const member of missing)
+        warnMissing(`${library}: ${name}.${member}`, match.version?.(instance as never));
+    }
   }
 }

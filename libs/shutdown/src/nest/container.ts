@@ -53,6 +53,13 @@ export class Container {
     this.eager = new Set(this.modules.values());
   }
 
+  /** Nest's own providers lead to these, and through them to every provider again. */
+  isPartOfNest(object: object): boolean {
+    return (
+      object === this.key || this.eager.has(object as Module) || this.listed.has(object as Module)
+    );
+  }
+
   countModulesWith(token: string): number {
     return [...this.modules.values()].filter(({ providers }) => providers.has(token)).length;
   }

@@ -18,7 +18,10 @@ interface Given {
 
 /** Knative sets the same variable, and has the window of Kubernetes. */
 export function isCloudRun(env: NodeJS.ProcessEnv): boolean {
-  return Boolean(env.K_SERVICE || env.CLOUD_RUN_JOB) && !env.KUBERNETES_SERVICE_HOST;
+  return (
+    Boolean(env.K_SERVICE || env.CLOUD_RUN_JOB || env.CLOUD_RUN_WORKER_POOL) &&
+    !env.KUBERNETES_SERVICE_HOST
+  );
 }
 
 export function resolveTiming(

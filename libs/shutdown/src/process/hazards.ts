@@ -76,6 +76,14 @@ export function shortWindow(
   if (isCloudRun(env) && neededMs > CLOUD_RUN_WINDOW_MS) {
     return `Cloud Run kills this app ${CLOUD_RUN_WINDOW_MS} ms after the signal, ${needs}. Set graceMs to 8500 and forceExitMarginMs to 1000.`;
   }
+  const railwayMs = 1_000 * (Number(env.RAILWAY_DEPLOYMENT_DRAINING_SECONDS) || 0);
+  if (env.RAILWAY_DEPLOYMENT_ID && neededMs > railwayMs) {
+    const seconds =
+      graceMs === Infinity
+        ? 'above graceMs, which needs a limit'
+        : `to ${Math.ceil(neededMs / 1_000) + 1}`;
+    return `Railway kills this app ${railwayMs} ms after the signal, ${needs}. Set RAILWAY_DEPLOYMENT_DRAINING_SECONDS ${seconds}.`;
+  }
   const pm2Ms = Number(env.kill_timeout) || Number(env.PM2_KILL_TIMEOUT) || PM2_WINDOW_MS;
   if (env.pm_id === undefined || neededMs <= pm2Ms) return undefined;
   const fix =

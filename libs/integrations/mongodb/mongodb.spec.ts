@@ -1,0 +1,3 @@
+import { describeMongoClient } from '../../../test/conformance/mongodb';
+
+describeMongoClient('mongodb');
