@@ -1,8 +1,9 @@
 // @ts-check
 // Builds the library as ESM and CommonJS and then, unless told "library", the sample.
 // Each entry becomes one file, comments kept: to load some 150 would slow an app's boot.
-import { chmodSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { isAbsolute, join } from 'node:path';
+import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, isAbsolute, join } from 'node:path';
+import { build } from 'esbuild';
 import { rollup } from 'rollup';
 import { dts } from 'rollup-plugin-dts';
 import { ROOT, run } from './run.js';
@@ -42,6 +43,34 @@ const bundleCode = (source) =>
     onwarn: (warning, warn) => (warning.code === 'EMPTY_BUNDLE' ? undefined : warn(warning)),
   });
 
+/** The command has its parsers inside it, so that an app installs none of them. Their licences go beside it. */
+async function bundleCommand() {
+  const { metafile } = await build({
+    entryPoints: [dist('compiled/cli/src/main.js')],
+    outfile: dist('cli/main.js'),
+    bundle: true,
+    platform: 'node',
+    format: 'esm',
+    target: 'node20',
+    sourcemap: true,
+    sourcesContent: false,
+    metafile: true,
+    // The parsers that are CommonJS load Node's own modules with this.
+    banner: {
+      js: "import { createRequire } from 'node:module';\nconst require = createRequire(import.meta.url);",
+    },
+  });
+  const folders = new Set(
+    Object.keys(metafile.inputs).flatMap((path) => /.*node_modules\/[^/]+/.exec(path)?.[0] ?? []),
+  );
+  const licences = [...folders].map((folder) => {
+    const file = readdirSync(folder).find((name) => /^licen[sc]e/i.test(name));
+    if (!file) throw new Error(`${folder} has no licence to ship.`);
+    return `${basename(folder)}\n\n${readFileSync(join(folder, file), 'utf8')}`;
+  });
+  writeFileSync(dist('cli/THIRD-PARTY-LICENSES.txt'), licences.join('\n\n'));
+}
+
 ['compiled', 'cli', ...FORMATS].forEach(remove);
 run(bin('tsc'), ['-p', 'libs/tsconfig.lib.json']);
 
@@ -59,7 +88,7 @@ for (const [name, source] of Object.entries(ENTRIES)) {
 }
 writeFileSync(dist('cjs/package.json'), '{ "type": "commonjs" }\n');
 
-await (await bundleCode('cli/src/main')).write({ file: dist('cli/main.js'), sourcemap: true });
+await bundleCommand();
 chmodSync(dist('cli/main.js'), 0o755);
 remove('compiled');
 

@@ -1,5 +1,6 @@
 // Shutdowns that look clean from outside, and ones that only look bad.
-import { drill } from './support/drill';
+import { tempFolder } from './support/apps';
+import { drill, exec, MAIN } from './support/drill';
 
 const UP = ['--json', '--ready', 'is up'];
 const inShell = (script: string) => (command: string[]) => ['sh', '-c', script, 'sh', ...command];
@@ -101,5 +102,27 @@ describe("the drill's audit", () => {
   ])('judges a %s with no --url: %j', async (mode, expected) => {
     const { kinds, code } = await drill(UP, { mode });
     expect([kinds, code]).toEqual([expected, expected.length]);
+  });
+});
+
+describe('the drill with --pid-1', () => {
+  it('passes a sound app, which it signals as PID 1', async () => {
+    const { verdict, stderr } = await drill(['--json', '--pid-1']);
+    expect(verdict).toMatchObject({ pass: true, exit: { code: 0 }, report: { ok: true } });
+    expect(stderr).toContain('Sent SIGTERM to pid 1');
+  });
+
+  it('shows that a shell as PID 1 ignores the signal until the kill', async () => {
+    const wrap = (command: string[]) => ['sh', '-c', '"$@"; true', 'sh', ...command];
+    const { verdict, kinds } = await drill(['--json', '--pid-1', '--window-ms', '1000'], { wrap });
+    expect([verdict.exit.signal, kinds[0]]).toEqual(['SIGKILL', 'swallowed-signal']);
+  });
+
+  it('is refused where the system does not allow it', async () => {
+    const args = [MAIN, 'drill', '--pid-1', '--ready', 'up', '--', 'true'];
+    expect(await exec(process.execPath, args, { PATH: tempFolder() })).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('--pid-1 needs Linux'),
+    });
   });
 });

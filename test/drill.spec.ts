@@ -103,7 +103,7 @@ describe('nestjs-drain drill', () => {
     };
     const { kinds, verdict } = await drill(['--json', '--window-ms', '3000'], { wrap });
     expect(kinds).toEqual(['swallowed-signal']);
-    expect(verdict.failures[0].fix).toContain('exec node');
+    expect(verdict.failures[0].fix).toContain('Start node itself');
   });
 
   it("shows the app's last output when it does not start", async () => {

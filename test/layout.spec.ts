@@ -44,7 +44,8 @@ it('no declaration is shipped but those of the three entries', () => {
 });
 
 it('a stack trace leads to the source', async () => {
-  const script = "require('reflect-metadata'); require('nestjs-drain').DrainPriority('late')";
+  const script =
+    "require('reflect-metadata'); require('nestjs-drain').DrainPriority('late')(class {})";
   const { stderr } = await exec(process.execPath, ['--enable-source-maps', '-e', script]);
   expect(stderr).toContain('drain-priority.decorator.ts');
 });

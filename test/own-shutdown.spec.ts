@@ -44,9 +44,9 @@ describe('the exit', () => {
   });
 
   it.each([
-    ['as PID 1, with a warning after lingerMs', AS_PID_1, { lingerMs: 100 }, 'WARN'],
-    ['elsewhere, at once and with no warning', [], FOR_GOOD, 'LOG'],
-  ])('names what is still open %s', async (_where, wrapper, options, level) => {
+    ['as PID 1, with a warning after lingerMs', AS_PID_1, { lingerMs: 100 }, true],
+    ['elsewhere, at once and only in the report', [], FOR_GOOD, false],
+  ])('names what is still open %s', async (_where, wrapper, options, warns) => {
     const remote = createServer((socket) => socket.on('error', () => undefined).resume());
     await once(remote.listen(0, '127.0.0.1'), 'listening');
     defer(() => remote.close());
@@ -61,7 +61,10 @@ describe('the exit', () => {
       count: 2,
       items: [`127.0.0.1:${port}`, 'Timeout (1)'],
     });
-    expect(exit.output).toMatch(new RegExp(`${level} .*Shutdown complete.*Still open.*:${port}`));
+    expect(new RegExp(`WARN .*Shutdown complete.*Still open.*:${port}`).test(exit.output)).toBe(
+      warns,
+    );
+    expect(exit.output.includes('Still open')).toBe(warns);
   });
 });
 
@@ -116,8 +119,21 @@ it("a hook's close is still put off after the store has reconnected during the d
 });
 
 it('a slow hook in an app that listens gets a warning that says what to use', async () => {
-  const { output } = await (await start('slowHook')).stop();
+  const { output } = await (await start('slowHook', { hookMs: 2_600 })).stop();
   expect(output).toMatch(/WARN.*Registry.beforeApplicationShutdown took.*delayMs.*stopSignal/);
+});
+
+it('a hook that does a second of work gets no warning', async () => {
+  const { output } = await (await start('slowHook', { hookMs: 1_100 })).stop();
+  expect(output).not.toContain('WARN');
+});
+
+it('a hook that is cut is told to raise graceMs, and not to set a delay', async () => {
+  const { output } = await (
+    await start('slowHook', { hookMs: 600_000, options: { graceMs: 4_000 } })
+  ).stop();
+  expect(output).toMatch(/beforeApplicationShutdown timed out .* raise graceMs \(now 4000\)/);
+  expect(output).not.toContain('delayMs');
 });
 
 it("Fastify's preClose runs once, at Intake, and its onClose gets a hook's time", async () => {

@@ -32,7 +32,7 @@ describe('the boot', () => {
     [
       'npm start',
       () => [{}, { wrapper: npmStart('f() { "$@"; true; }; f') }],
-      /npm script "start"/,
+      /from the script "start"/,
     ],
     ['a listener that exits', () => [{ exits: true }], /Another SIGTERM listener/],
     [
@@ -53,7 +53,7 @@ describe('the boot', () => {
   it.each([
     ['node itself', () => []],
     ['npm start with exec', () => npmStart('exec')],
-    ['a script with a trap', () => script('"$@" &\ntrap "kill $!" TERM\nwait')],
+    ['a script with a trap', () => script('"$@" &\ntrap "kill $!" TERM\nwait\nwait')],
   ])('gives no warning to a sound app under %s', async (_what, wrapper) => {
     expect(await warningsOf({}, { wrapper: wrapper() })).toEqual([]);
   });

@@ -1,4 +1,5 @@
 // What a client of MongoDB must do, by its own driver or through Mongoose.
+import os from 'node:os';
 import { expectClean, fixture } from '../support/apps';
 import { defer } from '../support/cleanup';
 import { installed } from '../support/installed';
@@ -11,7 +12,10 @@ const urlOf = (database: string) => `${process.env.MONGO_URL}/${database}?direct
 
 /** Resolves to a function that lists the values in the collection `rows`. */
 export async function rowsInMongoDb(database: string) {
-  const client = await new (installed('mongodb').MongoClient)(urlOf(database)).connect();
+  // The newer drivers load `os` with import(), which fails inside Jest.
+  const { OPTIONS } = installed('mongodb/lib/connection_string');
+  const options = 'runtimeAdapters' in OPTIONS ? { runtimeAdapters: { os } } : {};
+  const client = await new (installed('mongodb').MongoClient)(urlOf(database), options).connect();
   defer(() => client.close());
   const admin = client.db('admin');
   // Only the first test of a run gets to initiate the replica set.

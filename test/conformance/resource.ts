@@ -3,7 +3,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expectClean, expectOrder, itOnce, planIn, said } from '../support/apps';
 import { CLOSE, FOR_GOOD, itOutlivesItsServer, start, type Subject } from './roles';
 
-export type ResourceSubject = Subject<{ stored(): Promise<string[]> }> & {
+export type ResourceSubject = Subject<{
+  stored(): Promise<string[]>;
+  /** Ends the connections to the server that are not the app's. */
+  hangUp?(): Promise<void>;
+}> & {
   /** What a client sends last when it closes politely. */
   goodbye?: RegExp;
   /** Makes it a store of the app's own: the method and arguments by which an app may close it. */
@@ -31,6 +35,7 @@ export function describeResource(name: string, subject: ResourceSubject) {
       lateIsUnawaited: subject.flushes,
     });
     const exit = await app.stop({ signal });
+    await driver.hangUp?.();
     return { exit, server, rows: (await driver.stored()).sort() };
   }
 

@@ -1,5 +1,8 @@
 #!/usr/bin/env node
-import { HELP, parseArguments, type Drill } from './drill/arguments.js';
+import { CHECK_HELP, parseCheckArguments } from './check/arguments.js';
+import { renderCheck } from './check/render.js';
+import { runCheck } from './check/run-check.js';
+import { HELP, parseArguments } from './drill/arguments.js';
 import { render } from './drill/render.js';
 import { runDrill } from './drill/run-drill.js';
 import { judge } from './drill/verdict.js';
@@ -8,27 +11,40 @@ const PASS = 0;
 const FAILURE = 1;
 const WRONG_USE = 2;
 
-async function main(argv: string[]): Promise<number> {
-  let drill: Drill | 'help';
+/** Returns the arguments, or else the exit code once it has printed the help or what is wrong. */
+function read<T extends object>(name: string, help: string, parse: () => T | 'help'): T | number {
   try {
-    drill = parseArguments(argv);
+    const parsed = parse();
+    if (parsed !== 'help') return parsed;
+    console.log(help.trimEnd());
+    return PASS;
   } catch (error) {
-    console.error(`nestjs-drain: ${(error as Error).message}\nSee nestjs-drain drill --help.`);
+    console.error(`nestjs-drain: ${(error as Error).message}\nSee nestjs-drain ${name} --help.`);
     return WRONG_USE;
   }
-  if (drill === 'help') {
-    console.log(HELP.trimEnd());
-    return PASS;
-  }
+}
 
+async function check(argv: string[]): Promise<number> {
+  const options = read('check', CHECK_HELP, () => parseCheckArguments(argv));
+  if (typeof options === 'number') return options;
+  const result = await runCheck(options);
+  console.log(options.json ? JSON.stringify(result, null, 2) : renderCheck(result));
+  if (result.refusals.length > 0) return WRONG_USE;
+  return result.pass ? PASS : FAILURE;
+}
+
+async function drill(argv: string[]): Promise<number> {
+  const options = read('drill', HELP, () => parseArguments(argv));
+  if (typeof options === 'number') return options;
   // Progress goes to standard error, so that a pipe gets the result alone.
-  const verdict = judge(drill, await runDrill(drill, (text) => console.error(text)));
+  const verdict = judge(options, await runDrill(options, (text) => console.error(text)));
   const hasColour = process.stdout.isTTY && !process.env.NO_COLOR;
-  console.log(drill.json ? JSON.stringify(verdict, null, 2) : `\n${render(verdict, hasColour)}`);
+  console.log(options.json ? JSON.stringify(verdict, null, 2) : `\n${render(verdict, hasColour)}`);
   return verdict.pass ? PASS : FAILURE;
 }
 
-main(process.argv.slice(2)).then(
+const argv = process.argv.slice(2);
+(argv[0] === 'check' ? check(argv.slice(1)) : drill(argv)).then(
   (code) => (process.exitCode = code),
   (error: unknown) => {
     console.error(`nestjs-drain: ${(error as Error).message}`);

@@ -86,7 +86,9 @@ it('is not ok over a fetch that is never answered, since that may strand a job',
 it('an idle worker that may not use CLIENT waits for one fetch, and not for each of its slots', async () => {
   const { prefix, env } = keyspace();
   const admin = redis();
-  await admin.acl('SETUSER', prefix, 'on', '>secret', '~*', '&*', '+@all', '-client');
+  // Bull itself does not start if it is refused CLIENT SETNAME.
+  const rights = ['+@all', '-client', '+client|setname'];
+  await admin.acl('SETUSER', prefix, 'on', '>secret', '~*', '&*', ...rights);
   defer(() => admin.acl('DELUSER', prefix));
   const url = Object.assign(new URL(process.env.REDIS_URL), {
     username: prefix,

@@ -9,9 +9,12 @@ const config = optionsOf('unclosed');
 
 const store = new KeyvRedis(REDIS_URL);
 
+/** Keyv 6 throws an error that has no listener. */
+const keyv = (options = {}) => new Keyv({ store, ...options }).on('error', () => undefined);
+
 void resource({
   ...(config.unclosed
-    ? inField(() => new Keyv({ store, useKeyPrefix: false, namespace: undefined }))
-    : { imports: [CacheModule.register({ stores: [store] })], find: get(CACHE_MANAGER) }),
+    ? inField(() => keyv({ useKeyPrefix: false, namespace: undefined }))
+    : { imports: [CacheModule.register({ stores: [keyv()] })], find: get(CACHE_MANAGER) }),
   write: (cache, id) => cache.set(keyOf(id), 1),
 });

@@ -120,9 +120,11 @@ export class AppProcess {
     return this.exit !== undefined;
   }
 
-  signal(signal: string): void {
+  /** `descendant` gets it in place of the process that was started. */
+  signal(signal: string, descendant?: number): void {
     this.signalledAt ??= performance.now();
-    this.child.kill(signal as NodeJS.Signals);
+    if (descendant) process.kill(descendant, signal);
+    else this.child.kill(signal as NodeJS.Signals);
   }
 
   /** Resolves to what `check` finds, or to `undefined` if the app ends or the time passes first. */

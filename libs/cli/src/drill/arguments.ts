@@ -2,6 +2,7 @@ import { validateHeaderName, validateHeaderValue } from 'node:http';
 import { constants } from 'node:os';
 import { parseArgs } from 'node:util';
 import { readFiniteMs } from '../../../shutdown/src/options/checks.js';
+import { asPid1 } from './pid-1.js';
 
 export const HELP = `Usage: nestjs-drain drill --url <url> [options] -- <start command>
        nestjs-drain drill --ready <text> [options] -- <start command>
@@ -22,12 +23,15 @@ traffic, which suits a worker.
   --window-ms <ms>   kill the app this long after the signal (default 30000)
   --signal <name>    default SIGTERM
   --allow <method>   a Class.method whose calls may be cut; may be repeated
+  --pid-1            run the command as PID 1, as a container does (Linux)
   --json             print the result as JSON
   --help
 
 Exit code: 0 for a pass, 1 for a failure, 2 for wrong use.
 
 Example: nestjs-drain drill --url http://localhost:3000/ -- node dist/main.js
+
+To check deployment files, see nestjs-drain check --help.
 `;
 
 export interface Drill {
@@ -43,6 +47,7 @@ export interface Drill {
   lagMs: number;
   windowMs: number;
   signal: string;
+  isPid1: boolean;
   json: boolean;
 }
 
@@ -59,6 +64,7 @@ const OPTIONS = {
   signal: TEXT,
   'lag-ms': TEXT,
   'window-ms': TEXT,
+  'pid-1': { type: 'boolean' },
   json: { type: 'boolean' },
   help: { type: 'boolean', short: 'h' },
 } as const;
@@ -74,7 +80,7 @@ export function parseArguments(argv: string[]): Drill | 'help' {
     allowPositionals: true,
   });
   if (values.help) return 'help';
-  if (positionals[0] !== 'drill') throw new Error('The only subcommand is "drill".');
+  if (positionals[0] !== 'drill') throw new Error('The subcommands are "drill" and "check".');
   if (positionals.length > 1 || command.length === 0) {
     throw new Error('Put the start command after "--", as in: -- node dist/main.js');
   }
@@ -111,8 +117,10 @@ export function parseArguments(argv: string[]): Drill | 'help' {
     headers['content-type'] ??= 'application/json';
     headers['content-length'] = String(Buffer.byteLength(body));
   }
+  const isPid1 = values['pid-1'] ?? false;
   return {
-    command,
+    command: isPid1 ? asPid1(command) : command,
+    isPid1,
     urls,
     ready: readReady(ready, urls[0]),
     allow: (values.allow ?? []).flatMap((list) => list.split(',')).flatMap(readMethod),

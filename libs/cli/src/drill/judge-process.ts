@@ -1,13 +1,13 @@
 import { constants } from 'node:os';
-import { describeFault } from '../../../shutdown/src/app/messages.js';
+import { describeFault } from '../../../kit/src/describe.js';
+import { OR_USE_EXEC, START_NODE_ITSELF } from '../../../shutdown/src/process/start-commands.js';
 import type { ShutdownReport } from '../../../kit/src/contract/report.js';
 import type { Drill } from './arguments.js';
 import { ADD_MODULE, type Failure, type Findings, type Observed } from './findings.js';
 
 type Given = Pick<Drill, 'signal' | 'windowMs' | 'urls'>;
 
-const UNWRAP =
-  'Start node itself (node dist/main.js), not npm or a shell. In a script, write "exec node dist/main.js".';
+const UNWRAP = `${START_NODE_ITSELF} ${OR_USE_EXEC}`;
 
 export function reportsOf({ apps }: Observed): ShutdownReport[] {
   return apps.flatMap(({ report }) => report ?? []);
@@ -61,7 +61,8 @@ function killed(
   }
   if (!cutOff) return undefined;
   const cause = `The app (pid ${cutOff.pid}) began to drain, and was ended before it had finished${waiting}.`;
-  if (exit.survivors.includes(cutOff.pid))
+  // When PID 1 exits, the kernel kills all that is left.
+  if (exit.survivors.includes(cutOff.pid) || (pid === 1 && cutOff.pid !== 1))
     return { kind: 'killed', cause, fix: `Its wrapper exited first. Make it wait. ${UNWRAP}` };
   const fix =
     cutOff.pid === pid

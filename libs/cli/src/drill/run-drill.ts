@@ -3,6 +3,7 @@ import { AppProcess } from '../../../testing/src/app-process.js';
 import { launch } from '../../../testing/src/launch.js';
 import type { Drill } from './arguments.js';
 import type { Observed } from './findings.js';
+import { innerPidOf } from './pid-1.js';
 import { Traffic } from './traffic.js';
 
 const READY_TIMEOUT_MS = 60_000;
@@ -35,6 +36,11 @@ function isAlive(pid: number): boolean {
   }
 }
 
+/** Under `--pid-1`, the process that was started only holds the namespace. */
+function firstProcessOf(app: AppProcess, { isPid1 }: Drill): number | undefined {
+  return isPid1 ? app.descendants.list().find((pid) => innerPidOf(pid) === 1) : undefined;
+}
+
 /** Throws, with the app's last output, if the app does not start or ends before the signal. */
 export async function runDrill(drill: Drill, progress: Progress): Promise<Observed> {
   const { command, urls, ready, signal, lagMs, windowMs } = drill;
@@ -61,15 +67,18 @@ export async function runDrill(drill: Drill, progress: Progress): Promise<Observ
     return app.fail('The app ended before it was signalled');
   }
 
-  const hadChildren = app.descendants.list().length > 0;
+  const descendants = app.descendants.list();
+  const hadChildren = descendants.length > (drill.isPid1 ? 1 : 0);
+  // An app knows its process by the id inside its namespace.
+  const pid = drill.isPid1 ? 1 : app.pid;
+  const runs = (own: number): boolean =>
+    drill.isPid1 ? descendants.map(innerPidOf).includes(own) : isAlive(own);
   // Such as a script that ran migrations in an app of its own.
-  const over = app.apps.filter(({ pid, report }) => report ?? !isAlive(pid)).map(({ id }) => id);
+  const over = app.apps.filter((one) => one.report ?? !runs(one.pid)).map(({ id }) => id);
   await traffic.closeGap();
   const signalledAt = performance.now();
-  app.signal(signal);
-  progress(
-    `Sent ${signal} to pid ${app.pid}${lagMs > 0 ? `; traffic goes on for ${lagMs} ms` : ''}`,
-  );
+  app.signal(signal, firstProcessOf(app, drill));
+  progress(`Sent ${signal} to pid ${pid}${lagMs > 0 ? `; traffic goes on for ${lagMs} ms` : ''}`);
   const ending = Promise.all([
     app.waitForExit(windowMs),
     traffic.sendFor(lagMs),
@@ -89,7 +98,7 @@ export async function runDrill(drill: Drill, progress: Progress): Promise<Observ
   const needsControl = urls.length > 0 && cut.some((name) => !drill.allow.includes(name));
   return {
     exit,
-    pid: app.pid,
+    pid,
     wasKilled: !inTime && exit.signal === 'SIGKILL',
     hadChildren,
     requests,
@@ -105,11 +114,12 @@ export async function runDrill(drill: Drill, progress: Progress): Promise<Observ
  * long and with no request at all, not even a probe. Resolves to the methods that were called.
  */
 async function runIdle(
-  { command, signal, windowMs }: Drill,
+  drill: Drill,
   drainMs: number,
   appCount: number,
   progress: Progress,
 ): Promise<string[]> {
+  const { command, signal, windowMs } = drill;
   progress('Some calls were cut. Starting the app again with no traffic, to find its pollers');
   const app = await AppProcess.spawn(command, { audit: true });
   const run = async (): Promise<unknown> => {
@@ -117,7 +127,7 @@ async function runIdle(
     for (let ms = 0; isBooting() && !app.hasEnded && ms < READY_TIMEOUT_MS; ms += CHECK_EVERY_MS)
       await app.waitForExit(CHECK_EVERY_MS);
     await app.waitForExit(2 * WARM_UP_MS + drainMs);
-    app.signal(signal);
+    app.signal(signal, firstProcessOf(app, drill));
     return (await app.waitForExit(windowMs)) ?? app.kill();
   };
   await waiting('that run to end', run(), progress);

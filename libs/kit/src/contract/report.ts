@@ -7,6 +7,7 @@ export interface ShutdownReport {
   ok: boolean;
   /** The signal's name, the text given to `shutdown()`, or `app.close()`. */
   reason: string;
+  /** In `reportFile` and the summary, this includes the wait for an empty event loop. */
   durationMs: number;
   /** Present when the app has an HTTP server. Probes and exempt paths are not counted. */
   http?: {
@@ -23,7 +24,7 @@ export interface ShutdownReport {
    */
   unfinished?: { count: number; items: string[] };
   /**
-   * What held the event loop at the exit: sockets by host and port, and the rest by kind and
+   * What held the event loop at the exit: sockets by host, port and owner, and the rest by kind and
    * number. It judges nothing, and is missing after `app.close()`.
    */
   stillOpen?: { count: number; items: string[] };

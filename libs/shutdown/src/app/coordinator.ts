@@ -3,6 +3,7 @@ import type { Clock } from '../../../kit/src/clock.js';
 import type { Integration } from '../../../kit/src/contract/built-in.js';
 import type { ShutdownReport } from '../../../kit/src/contract/report.js';
 import type { Ending } from '../../../kit/src/contract/state.js';
+import { describeFault } from '../../../kit/src/describe.js';
 import { log } from '../../../kit/src/log.js';
 import { Patches } from '../../../kit/src/patches.js';
 import type { Wait } from '../../../kit/src/wait.js';
@@ -18,8 +19,8 @@ import { Boot } from '../nest/boot.js';
 import type { Container } from '../nest/container.js';
 import type { Settings } from '../options/settings.js';
 import { ending } from '../process/ending.js';
-import { swallowedSignal } from '../process/hazards.js';
 import { Journal } from '../process/journal.js';
+import { swallowedSignal } from '../process/launchers.js';
 import { Outgoing, type KnownOutgoing } from '../process/outgoing.js';
 import { Ports } from '../process/ports.js';
 import { ProcessMember } from '../process/process-member.js';
@@ -33,7 +34,7 @@ import { trackedCalls } from '../tracking/tracked-calls.js';
 import { AppState } from './app-state.js';
 import { NestHooks } from './hooks.js';
 import { Integrations } from './integrations.js';
-import { describeFault } from './messages.js';
+import { adviseOnTimeout } from './messages.js';
 import { describePlan } from './plan-message.js';
 import type { Slot } from './plan.js';
 import { RunningWork } from './running-work.js';
@@ -321,9 +322,13 @@ export class Coordinator implements Core {
     });
   }
 
-  private onFault({ report, thrown }: Outcome): void {
+  private onFault(outcome: Outcome): void {
+    const { report, thrown } = outcome;
     const text = describeFault(report);
-    log.error(text, thrown);
+    log.error(
+      report.status === 'timed-out' ? `${text}. ${adviseOnTimeout(outcome, this.state)}` : text,
+      thrown,
+    );
     this.sinks.tell(report.name, thrown ?? new Error(text));
   }
 }

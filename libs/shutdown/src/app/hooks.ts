@@ -16,7 +16,7 @@ import type { Basics } from './steps.js';
 const [DESTROY, BEFORE, LAST] = SHUTDOWN_HOOKS as [string, string, string];
 
 /** A hook that takes this long may be waiting for a balancer. */
-const SLOW_HOOK_MS = 1_000;
+const SLOW_HOOK_MS = 2_500;
 
 interface Needs extends Basics {
   readonly container: Container;
@@ -203,10 +203,10 @@ export class NestHooks {
     const { clock, steps, state } = this.app;
     const startedAt = clock.now();
     const ownWaitsMs = this.ownWaitsMs;
-    await steps.runner.runNow(drain, hookBudget(this.step.endsAt - startedAt));
+    const { status } = await steps.runner.runNow(drain, hookBudget(this.step.endsAt - startedAt));
     const tookMs = clock.now() - startedAt - (this.ownWaitsMs - ownWaitsMs);
-    // On stock Nest, the port is still open for these two.
-    if (state.delayMs !== undefined && hook !== LAST && tookMs >= SLOW_HOOK_MS)
+    // On stock Nest, the port is still open for these two. A hook that was cut needs more time, which a delay would take.
+    if (status === 'done' && state.delayMs !== undefined && hook !== LAST && tookMs >= SLOW_HOOK_MS)
       log.warn(describeSlowHook(drain.name, tookMs));
   }
 }

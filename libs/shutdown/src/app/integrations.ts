@@ -95,6 +95,14 @@ export class Integrations {
     return this.resources.flatMap((resource) => resource.lastWait() ?? []);
   }
 
+  ownerOf(socket: object): string | undefined {
+    return this.resources.map((resource) => resource.nameIfOwnerOf(socket)).find(Boolean);
+  }
+
+  adviseOnUnclosed(): string[] {
+    return this.resources.flatMap((resource) => resource.adviseOnClose());
+  }
+
   unrefIdleResources(): void {
     this.resources.forEach((resource) => resource.unrefIdle());
   }

@@ -1,23 +1,12 @@
-import type { Drain } from '../engine/drain.js';
-import {
-  describePending,
-  type DrainReport,
-  type ShutdownReport,
-} from '../../../kit/src/contract/report.js';
+import { phaseOf } from '../../../kit/src/contract/phase.js';
+import { listPending, seconds } from '../../../kit/src/describe.js';
+import type { Drain, Outcome } from '../engine/drain.js';
+import { describePending, type ShutdownReport } from '../../../kit/src/contract/report.js';
 import { isMinified } from '../nest/apps.js';
 import { secondsHint, show } from '../options/checks.js';
 import type { Settings } from '../options/settings.js';
 import { shortWindow } from '../process/hazards.js';
-
-export function seconds(ms: number): string {
-  return `${Number((ms / 1_000).toFixed(2))} s`;
-}
-
-export function listPending(pending: DrainReport['pending']): string {
-  if (!pending) return '';
-  const more = pending.count - pending.items.length;
-  return ` (${pending.items.join(', ')}${more > 0 ? ` and ${more} more` : ''})`;
-}
+import type { AppState } from './app-state.js';
 
 /** Settings that work, but likely not as they were meant to. */
 export function bootWarnings(settings: Settings): string[] {
@@ -48,10 +37,25 @@ export function describeProgress(running: readonly Drain[], elapsedMs: number): 
   return `After ${seconds(elapsedMs)}, waiting for ${describeRunning(running)}`;
 }
 
-export function describeFault({ name, durationMs, error, pending }: DrainReport): string {
-  return error
-    ? `${name} failed: ${error.message}`
-    : `${name} timed out after ${seconds(durationMs)}${listPending(pending)}`;
+/** What to change about a drain that timed out. */
+export function adviseOnTimeout({ report, cap }: Outcome, { settings, delayMs }: AppState): string {
+  if (cap === 'fixed')
+    return 'Its cap is fixed, so check that what it waits for, such as a server, still answers while the app stops.';
+  if (cap === 'timeoutMs') return 'Make it end sooner, or raise its timeoutMs.';
+  const phase = phaseOf(report.priority);
+  const phaseMs = settings.phaseTimeouts[phase];
+  if (phaseMs !== undefined)
+    return `Make it end sooner, or raise phases.${phase}.timeoutMs (now ${phaseMs}).`;
+  const orDelay = delayMs ? `, or lower delayMs (now ${delayMs})` : '';
+  return `Make it end sooner, or raise graceMs (now ${settings.graceMs}) and the platform's window with it${orDelay}.`;
+}
+
+/** The name of a store that is kept in a field ends in `Provider.field`. */
+export function adviseOnUnclosed(name: string, closer: string): string {
+  const field = /\s\w+(\.\w+)$/.exec(name)?.[1];
+  return field
+    ? `Nobody closes ${name}: add "await this${field}.${closer}()" to that provider's onApplicationShutdown.`
+    : `Nobody closes ${name}: call its ${closer}() in an onApplicationShutdown.`;
 }
 
 export function describeSlowHook(name: string, tookMs: number): string {
@@ -121,11 +125,11 @@ function describeLateTraffic(
   );
 }
 
-/** The summary. `hasWaitRunOut` is about the wait for the event loop to empty. */
+/** The summary. `unclosed` is given if the wait for an empty event loop has run out, and has the advice for each store that may be why. */
 export function describeEnd(
   report: ShutdownReport,
   delayMs: number | undefined,
-  hasWaitRunOut: boolean,
+  unclosed: readonly string[] | undefined,
   advice: readonly string[],
 ): { level: 'info' | 'warn' | 'error'; text: string } {
   const { ok, unfinished, stillOpen } = report;
@@ -143,8 +147,17 @@ export function describeEnd(
         'End it on ShutdownService.stopSignal, or put @Tracked() on it, or raise lingerMs.',
     ...advice,
     describeLateTraffic(report, delayMs),
-    hasWaitRunOut && open && `${open} Close that in a hook, or raise lingerMs.`,
+    unclosed &&
+      open &&
+      [
+        open,
+        ...(unclosed.length > 0
+          ? unclosed
+          : ['Close that in a hook, or lower lingerMs if it may be cut.']),
+      ].join(' '),
   ].filter(Boolean);
-  const text = [outcome, ...warnings, !hasWaitRunOut && open].filter(Boolean).join(' ');
+  // One query on these serves a whole fleet.
+  const facts = `ok=${ok} durationMs=${report.durationMs} faults=${faults.length} unfinished=${unfinished?.count ?? 0}`;
+  const text = [outcome, ...warnings, facts].join(' ');
   return { level: !ok ? 'error' : warnings.length > 0 ? 'warn' : 'info', text };
 }

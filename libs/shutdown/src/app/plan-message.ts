@@ -2,9 +2,9 @@ import { hookBudget } from '../engine/budget.js';
 import { comparePlaces, type Drain } from '../engine/drain.js';
 import { phaseOf, type PhaseName } from '../../../kit/src/contract/phase.js';
 import { describePending } from '../../../kit/src/contract/report.js';
+import { listPending, seconds } from '../../../kit/src/describe.js';
 import type { Runner } from '../engine/runner.js';
 import type { Settings } from '../options/settings.js';
-import { listPending, seconds } from './messages.js';
 import { placeOf, type Slot } from './plan.js';
 
 /** Steps that every app or server has, and that so say nothing about this one. */

@@ -3,15 +3,19 @@ import { describeError } from '../../../kit/src/contract/report.js';
 import { FLUSH_MS, GOODBYE_MS, RESERVE_MS, SHORT_LINGER_MS } from '../../../kit/src/limits.js';
 import { log } from '../../../kit/src/log.js';
 import type { Patches } from '../../../kit/src/patches.js';
+import { contains } from '../discovery/fields.js';
 import { Overrun, type Task, type Time } from '../engine/drain.js';
 import { DeferredClose } from './deferred-close.js';
 import type { NestHooks } from './hooks.js';
+import { adviseOnUnclosed } from './messages.js';
 import { ResourceUsers } from './resource-users.js';
 import type { RunningWork } from './running-work.js';
 import type { Basics } from './steps.js';
 import type { WorkSummary } from './work-summary.js';
 
 const CLOSE_CAPS = { connections: GOODBYE_MS, database: FLUSH_MS };
+/** A library keeps its socket this many objects deep at most. */
+const SOCKET_LEVELS = 7;
 
 export interface ResourceNeeds extends Basics {
   readonly patches: Patches;
@@ -25,6 +29,7 @@ export interface ResourceNeeds extends Basics {
 /** The step of one resource: it waits for the resource's users, and then closes it or leaves it open. */
 export class ManagedResource {
   private readonly users: ResourceUsers;
+  private ownsOpenSocket = false;
   private readonly closer: DeferredClose;
 
   constructor(
@@ -61,6 +66,23 @@ export class ManagedResource {
       throw new Overrun(lost);
     };
     return { ...this.task(), run };
+  }
+
+  /** Its name, if it stays open and this socket can be found inside it. */
+  nameIfOwnerOf(socket: object): string | undefined {
+    const [client] = this.resource.replaces?.[0] ?? [];
+    if (!this.staysOpen || !client || !contains(client, socket, SOCKET_LEVELS, () => false))
+      return undefined;
+    this.ownsOpenSocket = true;
+    return this.resource.name;
+  }
+
+  /** The advice for one that stays open, if it may be what holds the process. */
+  adviseOnClose(): string[] {
+    const { name, replaces } = this.resource;
+    const [, closer] = replaces?.[0] ?? [];
+    const mayHold = this.ownsOpenSocket || !this.resource.unrefIdle;
+    return this.staysOpen && mayHold && closer ? [adviseOnUnclosed(name, closer)] : [];
   }
 
   unrefIdle(): void {
@@ -118,7 +140,8 @@ export class ManagedResource {
     // The step's own timer, which would make it a fault, must not come first.
     const endsAt = app.clock.now() + budgetMs * 0.9;
     const lost = await this.untilIdle(budgetMs);
-    if (lost.length > 0) cut();
+    const hadUsers = lost.length > 0;
+    if (hadUsers) cut();
     const closing = new Promise((resolve) => resolve(this.closer.close())).catch(
       (error: unknown) => {
         if (resource.closedByApp !== true) throw error;
@@ -143,6 +166,7 @@ export class ManagedResource {
       const ms = Math.max(goodbyeMs, Math.min(app.work.lingerMs, endsAt - app.clock.now()));
       if (!(await closesWithin(ms))) app.summary.listUnfinished(`the close of ${resource.name}`);
     }
-    if (lost.length > 0) throw new Overrun(lost);
+    if (lost.length > 0)
+      throw new Overrun(lost, hadUsers && app.state.ending === 'deploy' ? undefined : 'fixed');
   }
 }

@@ -86,10 +86,14 @@ export class ShutdownRun implements Run {
     this.stillOpen = stillOpen;
     // The app's code may have run on since the report was written.
     const { work, summary, state } = this.app;
-    if (state.endsProcess) this.unfinished = summary.unfinished();
+    if (state.endsProcess) {
+      this.unfinished = summary.unfinished();
+      this.durationMs = Math.round(state.elapsedMs);
+    }
     const report = state.endsProcess ? this.write() : this.report();
     const advice = adviseOnCalls(summary.callsLeft(), work.registry.brokenCalls, state.settings);
-    const { level, text } = describeEnd(report, state.delayMs, hasWaitRunOut, advice);
+    const unclosed = hasWaitRunOut ? this.app.integrations.adviseOnUnclosed() : undefined;
+    const { level, text } = describeEnd(report, state.delayMs, unclosed, advice);
     log[level](text);
   }
 
@@ -111,6 +115,10 @@ export class ShutdownRun implements Run {
 
   get signalListeners(): WorkGroup {
     return this.app.work.signalListeners;
+  }
+
+  ownerOf(socket: object): string | undefined {
+    return this.app.integrations.ownerOf(socket);
   }
 
   unrefIdleStores(): void {
@@ -137,7 +145,6 @@ export class ShutdownRun implements Run {
     const { servers, summary, state } = this.app;
     const { results } = this.app.steps;
     if (this.progress === 'closing') this.unfinished = summary.unfinished();
-    // The wait for the event loop is not part of it.
     if (this.progress === 'steps' || this.progress === 'closing')
       this.durationMs = Math.round(state.elapsedMs);
     const unfinished = describePending(this.unfinished);
@@ -192,12 +199,17 @@ export class ShutdownRun implements Run {
   }
 
   /** After the last step, each task may use half of the time that is left before the watchdog. */
-  private runLast(task: Task, capMs: number): Promise<void> {
+  private runLast(task: Task, capMs: number): Promise<unknown> {
     const { steps, state, clock } = this.app;
     const leftMs = state.endsProcess ? this.killAt - clock.now() : Infinity;
     return steps.runner.runNow(
-      { ...task, ...placeOf('database'), quiet: true },
-      Math.min(capMs, leftMs / 2),
+      {
+        ...task,
+        ...placeOf('database'),
+        quiet: true,
+        timeoutMs: Math.min(capMs, task.timeoutMs ?? Infinity),
+      },
+      leftMs / 2,
     );
   }
 

@@ -21,13 +21,15 @@ export class Steps {
     this.results = new Results(onFault);
     this.runner = new Runner(clock, this.results);
     this.wait = createWait(clock, (name, ms) =>
-      this.results.record(outcomeOf({ name, priority: 0 }, ms, { pending: [] })),
+      this.results.record(outcomeOf({ name, priority: 0 }, ms, { pending: [], cap: 'fixed' })),
     );
   }
 
   /** Returns a function that removes the task again. */
   add(slot: Slot, task: Task, priority?: number): () => void {
-    return this.runner.add(Object.assign(task, placeOf(slot, priority)));
+    return this.runner.add(
+      Object.assign(task, placeOf(slot, priority), slot === 'app' && { cap: 'timeoutMs' as const }),
+    );
   }
 
   /** Records an error that belongs to no drain. Before a shutdown it does nothing. */

@@ -86,7 +86,8 @@ export class WorkWaits {
       }).finally(() => this.claimed.delete(group));
       const isFinal = this.isCapped(place) || budgetMs === wait.timeoutMs;
       const left = isInTime ? 'in time' : isFinal ? 'cut' : 'overdue';
-      if (this.reporter.judge(group, { ...line, startedAt }, left) && !wait.quiet)
+      const cap = budgetMs === wait.timeoutMs ? 'timeoutMs' : undefined;
+      if (this.reporter.judge(group, { ...line, startedAt, cap }, left) && !wait.quiet)
         app.steps.results.record(outcomeOf(line, app.clock.now() - startedAt, 'done'));
     };
     const pending = (): string[] => this.pending([group]);

@@ -18,11 +18,16 @@ export interface Time {
   readonly budgetMs: number;
 }
 
+/** A limit other than the time that is left: the user's `timeoutMs`, or one of this package that no option changes. */
+export type Cap = 'timeoutMs' | 'fixed';
+
 /** One named task of a shutdown. */
 export interface Task {
   readonly name: string;
   /** A cap on top of the step's budget. */
   readonly timeoutMs?: number;
+  /** Whose that cap is. Default: `fixed`. */
+  readonly cap?: Cap;
   /** Leaves it out of the plan at boot, and out of the report unless it goes wrong. */
   readonly quiet?: boolean;
   /** It keeps to its budget and records its outcome itself, so only an error of its own is recorded. */
@@ -40,7 +45,10 @@ export type Drain = Task & Place;
 
 /** Thrown by a drain that gave up on some work before its own time was up. */
 export class Overrun extends Error {
-  constructor(readonly items: string[]) {
+  constructor(
+    readonly items: string[],
+    readonly cap?: Cap,
+  ) {
     super('Work was given up');
   }
 }
@@ -49,6 +57,8 @@ export interface Outcome {
   report: DrainReport;
   /** What a failed drain threw. */
   thrown?: unknown;
+  /** What a drain that timed out ran into, if that was not the end of its step. */
+  cap?: Cap;
 }
 
 export function comparePlaces(a: Place, b: Place): number {
@@ -58,7 +68,7 @@ export function comparePlaces(a: Place, b: Place): number {
 export function outcomeOf(
   { name, priority }: Pick<Drain, 'name' | 'priority'>,
   durationMs: number,
-  result: 'done' | { pending: string[] } | { thrown: unknown },
+  result: 'done' | { pending: string[]; cap?: Cap } | { thrown: unknown },
 ): Outcome {
   const base = {
     name: redact(name),
@@ -72,7 +82,7 @@ export function outcomeOf(
     return { report: { ...base, status: 'failed', error: describeError(thrown) }, thrown };
   }
   const pending = describePending(result.pending);
-  return { report: { ...base, status: 'timed-out', ...(pending && { pending }) } };
+  return { report: { ...base, status: 'timed-out', ...(pending && { pending }) }, cap: result.cap };
 }
 
 /** Runs a drain until it ends or its time is up. Never rejects; a late result is ignored. */
@@ -94,13 +104,15 @@ export function attempt(drain: Drain, stepBudgetMs: number, clock: Clock): Promi
       resolve(outcomeOf(drain, clock.now() - startedAt, result));
     };
     const cancelTimer = clock.after(drain.timesItself ? Infinity : budgetMs, () => {
-      end({ pending: drain.pending?.() ?? [] });
+      const cap = budgetMs === drain.timeoutMs ? (drain.cap ?? 'fixed') : undefined;
+      end({ pending: drain.pending?.() ?? [], cap });
       (timeUp ??= new AbortController()).abort(new Error(`${drain.name} ran out of time`));
     });
 
     new Promise((done) => done(drain.run(time))).then(
       () => end('done'),
-      (thrown: unknown) => end(thrown instanceof Overrun ? { pending: thrown.items } : { thrown }),
+      (thrown: unknown) =>
+        end(thrown instanceof Overrun ? { pending: thrown.items, cap: thrown.cap } : { thrown }),
     );
   });
 }

@@ -3,7 +3,7 @@ import type { Clock } from '../../../kit/src/clock.js';
 import { attempt, comparePlaces, type Drain, type Place } from './drain.js';
 import { RESERVE_MS } from '../../../kit/src/limits.js';
 import { phaseOf } from '../../../kit/src/contract/phase.js';
-import type { PhaseReport } from '../../../kit/src/contract/report.js';
+import type { DrainReport, PhaseReport } from '../../../kit/src/contract/report.js';
 import type { Results } from './results.js';
 
 interface Step extends Claim {
@@ -95,12 +95,13 @@ export class Runner {
   }
 
   /** Runs a drain outside the plan, and records it under the current phase. Never rejects. */
-  async runNow(drain: Drain, budgetMs: number): Promise<void> {
+  async runNow(drain: Drain, budgetMs: number): Promise<DrainReport> {
     this.active.add(drain);
     const outcome = await attempt(drain, budgetMs, this.clock);
     this.active.delete(drain);
     const isListed = !drain.quiet && !drain.timesItself;
     if (isListed || outcome.report.status !== 'done') this.results.record(outcome);
+    return outcome.report;
   }
 
   private async runStep(step: Step, budgets: Budgets, startedAt: number): Promise<void> {

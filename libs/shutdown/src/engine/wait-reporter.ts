@@ -1,5 +1,5 @@
 import type { Clock } from '../../../kit/src/clock.js';
-import { outcomeOf } from './drain.js';
+import { outcomeOf, type Cap } from './drain.js';
 import type { Results } from './results.js';
 import type { WorkWaiter } from './work-waiter.js';
 import { namesOf, type InFlightEntry, type WorkGroup } from './work.js';
@@ -9,6 +9,8 @@ export interface ReportLine {
   readonly name: string;
   readonly priority: number;
   readonly startedAt: number;
+  /** Set if the wait's time is its own `timeoutMs`. */
+  readonly cap?: Cap;
 }
 
 /** Turns the end of each wait for work into its line of the report. */
@@ -33,7 +35,7 @@ export class WaitReporter {
     if (this.overdue.has(group) && left !== 'cut') return false;
 
     const pending = namesOf([...group.failed.splice(0).filter(this.isFault), ...running]);
-    if (pending.length > 0) this.record(group, line, { pending });
+    if (pending.length > 0) this.record(group, line, { pending, cap: line.cap });
     return pending.length === 0;
   }
 
@@ -48,7 +50,7 @@ export class WaitReporter {
   private record(
     group: WorkGroup,
     given: ReportLine,
-    result: 'done' | { pending: string[] },
+    result: Parameters<typeof outcomeOf>[2],
   ): void {
     const line = this.overdue.get(group) ?? given;
     this.overdue.delete(group);

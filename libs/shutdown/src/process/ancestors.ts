@@ -6,7 +6,7 @@ export interface Ancestor {
   readonly command: readonly string[];
 }
 
-const MAX_ANCESTORS = 4;
+const MAX_ANCESTORS = 6;
 
 /** The parent, its parent, and so on. Only Linux shows them. */
 export function ancestors(): Ancestor[] {

@@ -23,6 +23,7 @@ function joinApp(name: string, { isOk = true, finished = Promise.resolve() } = {
     graceEndsAt: Infinity,
     killAt: Infinity,
     signalListeners: new WorkGroup(),
+    ownerOf: () => undefined,
     summarize: note('summary'),
     flushLogs: note('logs'),
     requeue: note('requeue'),

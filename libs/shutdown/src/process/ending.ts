@@ -23,6 +23,8 @@ export interface Run {
   readonly signalListeners: WorkGroup;
   /** Keeps the stores that nobody has closed from holding the process while they are idle. */
   unrefIdleStores(): void;
+  /** The name of the store that has this socket, if that is known. */
+  ownerOf(socket: object): string | undefined;
   /** Waits for what the app has begun while the process lived on, and is still running. */
   awaitLastWork(): Promise<unknown>;
   /** The process is going down, perhaps with the drain unfinished. Synchronous. */
@@ -145,8 +147,10 @@ class Ending {
     const isStuck = await waitForThreadPool(
       cause.exits ? Math.min(FLUSH_MS, (this.killAt - clock.now()) / 2) : 0,
     );
+    // A pool's close can resolve a turn before it has ended its sockets.
+    await clock.nextTurn();
     this.cancelWatchdog?.();
-    const open = stillOpen();
+    const open = this.stillOpen();
     this.setWatchdog();
     if (cause.exits && isStuck())
       log.warn(
@@ -170,6 +174,10 @@ class Ending {
     this.done = undefined;
   }
 
+  private stillOpen(): ShutdownReport['stillOpen'] {
+    return stillOpen((socket) => this.runs.map((run) => run.ownerOf(socket)).find(Boolean));
+  }
+
   private lingerMs(): number | undefined {
     const times = this.runs.flatMap(({ lingerMs }) => lingerMs ?? []);
     if (times.length === 0 || times.length < this.runs.length) return undefined;
@@ -181,7 +189,7 @@ class Ending {
     const members = [...this.drains.keys()];
     const graceEndsAt = Math.max(...this.runs.map((run) => run.graceEndsAt));
     const onExit = (): void => {
-      const open = stillOpen();
+      const open = this.stillOpen();
       this.runs.forEach((run) => run.summarize(open, false));
       process.exitCode = codeOf(this.hasFailed);
       members.forEach((member) => member.release());

@@ -6,6 +6,9 @@ import { POLL_MS } from '../../../kit/src/wait.js';
 /** These end within the turn. */
 const FLEETING = ['Immediate', 'CloseReq', 'ShutdownWrap', 'SimpleShutdownWrap'];
 
+/** To find a socket's owner takes a search, so only the first few get one. */
+const MAX_NAMED = 20;
+
 type Handle = Partial<Socket> & { fd?: number };
 
 /**
@@ -48,7 +51,9 @@ export async function liveOn(
 }
 
 /** What holds the event loop now. Node names only kinds, so the sockets' addresses come from its list of handles. */
-export function stillOpen(): ShutdownReport['stillOpen'] {
+export function stillOpen(
+  ownerOf: (socket: object) => string | undefined,
+): ShutdownReport['stillOpen'] {
   const kinds = process.getActiveResourcesInfo().filter((kind) => !FLEETING.includes(kind));
   const names: string[] = [];
   const take = (...wanted: string[]): boolean => {
@@ -61,8 +66,10 @@ export function stillOpen(): ShutdownReport['stillOpen'] {
     const isOwn = [0, 1, 2].includes(handle.fd ?? -1) || handle.constructor.name === 'Pipe';
     if (isOwn) take('PipeWrap', 'TTYWrap');
     else if (handle.destroyed || handle.writableEnded) take('TCPSocketWrap');
-    else if (handle.remotePort && take('TCPSocketWrap'))
-      names.push(`${handle.remoteAddress}:${handle.remotePort}`);
+    else if (handle.remotePort && take('TCPSocketWrap')) {
+      const owner = names.length < MAX_NAMED ? ownerOf(handle) : undefined;
+      names.push(`${handle.remoteAddress}:${handle.remotePort}${owner ? ` of ${owner}` : ''}`);
+    }
   }
   const counts = new Map<string, number>();
   for (const name of [...names, ...kinds]) counts.set(name, (counts.get(name) ?? 0) + 1);

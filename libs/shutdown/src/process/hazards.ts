@@ -1,51 +1,9 @@
 // What, outside the app, will defeat its drain. Each check returns its warning.
-import { readFileSync } from 'node:fs';
-import { basename, resolve } from 'node:path';
-import { isatty } from 'node:tty';
 import type { Settings } from '../options/settings.js';
 import { isCloudRun } from '../options/timing.js';
-import { ancestors, type Ancestor } from './ancestors.js';
+import { PM2_WINDOW_MS } from './start-commands.js';
 
-const SHELL = /^(a|ba|da|k|z)?sh$/;
-/** Set by Heroku, pm2 and systemd, which signal every process of an app. */
-const SIGNALS_ALL = ['DYNO', 'pm_id', 'INVOCATION_ID'];
 const CLOUD_RUN_WINDOW_MS = 10_000;
-const PM2_WINDOW_MS = 1_600;
-
-function scriptOf({ pid, command }: Ancestor): string {
-  const [first = ''] = command.slice(1).filter((argument) => !argument.startsWith('-'));
-  if (command.some((argument) => /^-[a-z]*c[a-z]*$/.test(argument))) return first;
-  try {
-    return readFileSync(resolve(`/proc/${pid}/cwd`, first), 'utf8');
-  } catch {
-    // An interactive shell has none.
-    return '';
-  }
-}
-
-/** A shell passes no signal on, unless its script sets a trap. */
-function swallows(ancestor: Ancestor): boolean {
-  if (!SHELL.test(basename(ancestor.command[0] ?? ''))) return false;
-  const script = scriptOf(ancestor);
-  return script !== '' && !/\btrap\b/.test(script);
-}
-
-export function swallowedSignal(env: NodeJS.ProcessEnv): string | undefined {
-  // Ctrl+C in a terminal reaches every process too.
-  if (isatty(0) || SIGNALS_ALL.some((name) => env[name])) return undefined;
-  const all = ancestors();
-  if (all.some(({ command }) => /\b(dumb-init|tini\S* -\w*g)/.test(command.join(' '))))
-    return undefined;
-  // Further up, a shell may be what started a test or a supervisor. As PID 1 it gets the signal.
-  const shell = all.find((one, index) => (index === 0 || one.pid === 1) && swallows(one));
-  if (!shell) return undefined;
-  const script = shell === all[0] && env.npm_lifecycle_event;
-  return (
-    `This app runs under a shell (pid ${shell.pid})${script ? `, from the npm script "${script}"` : ''}, ` +
-    'which will not pass SIGTERM on, so nothing would be drained. Start node itself, as in ' +
-    'CMD ["node", "dist/main.js"], or put "exec" before it in the script.'
-  );
-}
 
 const EXITS =
   /\bexit\b(?!\(130\))|process\.abort\(|SIGKILL|(?<![.\w])(?<!function )\w*(shutdown|terminate)\w*\(/i;
