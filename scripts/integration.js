@@ -29,6 +29,10 @@ const SERVERS = {
   nats: ['NATS_URL', () => services.nats()],
   mosquitto: ['MQTT_URL', () => services.mosquitto()],
   kcat: ['KCAT', () => ensureProgram('kcat')],
+  tini: ['TINI', () => ensureProgram('tini')],
+  dumbInit: ['DUMB_INIT', () => ensureProgram('dumb-init')],
+  busybox: ['BUSYBOX', () => ensureProgram('busybox')],
+  dash: ['DASH', () => ensureProgram('dash')],
 };
 
 /** @typedef {import('./needs.js').Needs} Needs */

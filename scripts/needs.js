@@ -29,7 +29,7 @@ export const FOLDERS = ['libs/integrations', 'test'].flatMap((parent) =>
  *
  * @param {Needs} folder
  */
-export const runsInNpmTest = ({ installs }) => !('oldest' in installs);
+export const runsInNpmTest = ({ installs }) => !('oldest' in installs || 'newest' in installs);
 
 /** @param {string} name */
 export function folderNamed(name) {
@@ -65,9 +65,9 @@ export function packagesFor(folders, install, packages) {
 export function libraryRows() {
   return FOLDERS.flatMap(({ library, name, installs }) => {
     if (!library) return [];
-    const versions = Object.values(installs).map((packages) =>
-      String(Object.values(packages)[0]).replace(/^[~^]/, ''),
-    );
+    const versions = Object.values(installs)
+      .map((packages) => String(Object.values(packages)[0]).replace(/^[~^]/, ''))
+      .toSorted((a, b) => a.localeCompare(b, 'en', { numeric: true }));
     return [[library, `\`${name}\``, [...new Set([versions[0], versions.at(-1)])].join(' to ')]];
   });
 }

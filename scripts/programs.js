@@ -13,6 +13,10 @@ const PACKAGES = {
   mosquitto: { apt: 'mosquitto', conda: 'mosquitto' },
   kcat: { apt: 'kcat', conda: 'kafkacat' },
   temporal: { conda: 'temporalio-cli' },
+  tini: { apt: 'tini', conda: 'tini' },
+  'dumb-init': { apt: 'dumb-init', conda: 'dumb-init' },
+  busybox: { apt: 'busybox' },
+  dash: { apt: 'dash' },
   nginx: { apt: 'nginx-light', conda: 'nginx' },
   actionlint: { conda: 'actionlint' },
   valgrind: { apt: 'valgrind', conda: 'valgrind' },
@@ -58,7 +62,7 @@ export function ensureProgram(name) {
     };
     run('apt-get', ['update', '-qq'], { env });
     run('apt-get', ['install', '-y', '-qq', '--no-install-recommends', apt], { env });
-  } else if (findProgram('micromamba')) {
+  } else if (conda && findProgram('micromamba')) {
     installFromConda(join(PROGRAMS_FOLDER, name), conda);
   } else {
     if (!apt) throw new Error(`${name} is missing. Install it, or micromamba, which can fetch it.`);
