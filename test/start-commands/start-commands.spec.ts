@@ -74,7 +74,7 @@ function imageOf([command, { start, script, isAlpine, manager } = {}]: Row) {
     ].join('\n'),
     'package.json': JSON.stringify({ name: 'app', packageManager, scripts: { start } }),
     'run.sh': `#!/bin/sh\n${script}\n`,
-    'main.cjs': `process.argv.push('0', 'worker lingering'); import(${JSON.stringify(fixturePath('drilled'))});`,
+    'main.cjs': `process.argv.push('0', 'lingering'); import(${JSON.stringify(fixturePath('drilled'))});`,
   });
   const bin = tempFolder();
   const programs = {

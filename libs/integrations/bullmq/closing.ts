@@ -82,6 +82,12 @@ export function killSandboxes({ childPool }: Worker): Promise<unknown> {
   );
 }
 
+/** BullMQ 6 keeps each client behind a proxy, which the search for a socket's owner does not enter. */
+export function socketsOf(connected: Connected): unknown[] {
+  const { connection, blockingConnection } = connected.backend ?? connected;
+  return [connection, blockingConnection].map((one) => one?._client?.stream);
+}
+
 /** Cuts the connections that BullMQ opened itself. With Redis down, its `close()` never does. */
 export function cutConnections(connected: Connected): void {
   const { connection, blockingConnection } = connected.backend ?? connected;

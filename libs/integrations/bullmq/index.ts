@@ -4,7 +4,7 @@ import { GOODBYE_MS } from '../../kit/src/limits.js';
 import { log } from '../../kit/src/log.js';
 import { REDIS_ANSWER } from '../../kit/src/redis-client.js';
 import { DrainedWorker } from './drained-worker.js';
-import { cutConnections, dropErrorsAfterClose } from './closing.js';
+import { cutConnections, dropErrorsAfterClose, socketsOf } from './closing.js';
 import { versionWithoutRequeue } from './hand-back.js';
 import { WORKER, type Connected, type Worker } from './shapes.js';
 import {
@@ -98,6 +98,7 @@ function closeQueues(context: Context): void {
       replaces: ['close', ...hooks].map((method) => [connected, method]),
       close: () => connected.close(),
       cut: () => cutConnections(connected),
+      sockets: () => socketsOf(connected),
     });
   });
 }

@@ -134,6 +134,8 @@ export interface Resource extends Public.Resource, Closable {
    * event loop to empty. It keeps idle connections from holding the process, and leaves them usable.
    */
   unrefIdle?(): void;
+  /** Its sockets, if a search of its fields would not find them. They are named after it. */
+  sockets?(): unknown[];
 }
 
 export interface Sink extends Omit<Public.Sink, 'flush'> {

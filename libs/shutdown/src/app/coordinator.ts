@@ -21,6 +21,7 @@ import type { Settings } from '../options/settings.js';
 import { ending } from '../process/ending.js';
 import { Journal } from '../process/journal.js';
 import { swallowedSignal } from '../process/launchers.js';
+import { isUnderTestRunner } from '../process/signals.js';
 import { Outgoing, type KnownOutgoing } from '../process/outgoing.js';
 import { Ports } from '../process/ports.js';
 import { ProcessMember } from '../process/process-member.js';
@@ -240,6 +241,7 @@ export class Coordinator implements Core {
     );
     this.boot.watch(app, this.patches);
     onSignalsEnabled(app, this.patches, (signals, listen) => {
+      if (this.state.boot === 'booted' && !this.process.hearsSignals) this.warnOfLauncher();
       this.process.enableSignals(signals, listen);
       if (this.state.boot === 'booted') this.watchOutgoing();
       this.setUp.trackCallsByDefault(true);
@@ -291,6 +293,7 @@ export class Coordinator implements Core {
     const seesWork = this.integrations.bringWork || this.servers.some((one) => one.bringsWork());
     const found = { work: seesWork, hooks: this.hooks.exist };
     describePlan(this.steps.runner, { ...this.settings, delayMs }, found).forEach(log.info);
+    if (this.process.hearsSignals) this.warnOfLauncher();
   }
 
   /**
@@ -304,9 +307,14 @@ export class Coordinator implements Core {
   /** By now `main.ts` has had time to finish. */
   private afterBoot(hearsSignals: boolean): void {
     if (!hearsSignals) return this.setUp.trackCallsByDefault(false);
-    const warning = this.watchMode.isOn('SIGUSR2') ? undefined : swallowedSignal(process.env);
-    if (warning) log.warn(warning);
     this.setUp.tellServers('warn');
+  }
+
+  /** Called once the app has booted and hears signals, whichever comes last. */
+  private warnOfLauncher(): void {
+    if (isUnderTestRunner() || this.watchMode.isOn('SIGUSR2')) return;
+    const warning = swallowedSignal(process.env);
+    if (warning) log.warn(warning);
   }
 
   private awaitInit(): void {

@@ -71,8 +71,11 @@ export class ManagedResource {
   /** Its name, if it stays open and this socket can be found inside it. */
   nameIfOwnerOf(socket: object): string | undefined {
     const [client] = this.resource.replaces?.[0] ?? [];
-    if (!this.staysOpen || !client || !contains(client, socket, SOCKET_LEVELS, () => false))
-      return undefined;
+    if (!this.staysOpen || !client) return undefined;
+    const isOwner =
+      this.resource.sockets?.().includes(socket) ??
+      contains(client, socket, SOCKET_LEVELS, () => false);
+    if (!isOwner) return undefined;
     this.ownsOpenSocket = true;
     return this.resource.name;
   }
