@@ -10,11 +10,12 @@ const config = optionsOf('unclosed');
 const store = new KeyvRedis(REDIS_URL);
 
 /** Keyv 6 throws an error that has no listener. */
-const keyv = (options = {}) => new Keyv({ store, ...options }).on('error', () => undefined);
+const keyv = () =>
+  new Keyv({ store, useKeyPrefix: false, namespace: undefined }).on('error', () => undefined);
 
 void resource({
   ...(config.unclosed
-    ? inField(() => keyv({ useKeyPrefix: false, namespace: undefined }))
+    ? inField(keyv)
     : { imports: [CacheModule.register({ stores: [keyv()] })], find: get(CACHE_MANAGER) }),
   write: (cache, id) => cache.set(keyOf(id), 1),
 });

@@ -27,7 +27,7 @@ export const isFile = (path: string): boolean => {
 /** Drops a byte order mark, and makes line ends plain. */
 export function decode(name: string, bytes: Uint8Array): string {
   if (bytes.length > MAX_BYTES) throw tooLarge(name);
-  return new TextDecoder().decode(bytes).replaceAll('\r\n', '\n');
+  return new TextDecoder().decode(bytes).replace(/\r\n?/g, '\n');
 }
 
 const tooLarge = (name: string): Refusal =>
