@@ -10,10 +10,16 @@ export type With<Method extends string> = Record<Method, (...args: unknown[]) =>
 export interface Store<T> {
   /** The name in `disable`, and with the object's label in the plan. */
   readonly name: string;
+  /** When a hook's close is made. */
   readonly phase: Resource['phase'];
+  /** The members by which an object is known for this library's. */
   readonly has: readonly (keyof T & string)[];
+  /** Further members that are in use. An object that lacks one gets a warning at boot. */
   readonly needs?: readonly (keyof T & string)[];
-  /** Every method by which an app closes it. */
+  /**
+   * Every method by which an app closes it. Each must be enough alone, since only a hook's first
+   * call is made later. A close in two steps needs `context.resource()`, with a `close` of its own.
+   */
   readonly closers: readonly (keyof T & string)[];
   /** Tells apart what the members alone cannot. */
   fits?(store: T): boolean;
@@ -21,6 +27,7 @@ export interface Store<T> {
   adopt(store: T, context: Context, label: string): Handling;
 }
 
+/** `Resource` describes these members, and store-uses.ts has helpers for `uses` and `busy`. */
 export type Handling = Pick<
   Resource,
   'busy' | 'uses' | 'cut' | 'waitsFor' | 'owns' | 'closesAtOnce' | 'unrefIdle'
