@@ -29,6 +29,9 @@ const NEWEST = [
 const ON_NEWEST_NODE = inTest(
   'exit.spec http.spec own-shutdown.spec ports.spec unawaited.spec upgraded.spec',
 );
+/** What the fixtures of those specs import. */
+const FOR_NEWEST_NODE =
+  '@nestjs/event-emitter @nestjs/terminus @opentelemetry/api @opentelemetry/exporter-trace-otlp-http @opentelemetry/sdk-trace-node';
 /** The newest of a major also runs this on the other two Nodes. */
 const ON_OTHER_NODES = inTest('smoke.spec');
 const FOR_FIXTURES =
@@ -78,6 +81,7 @@ function checkInstall(folder, tarball, nest) {
     },
     dependencies: packagesFor(CORE_FOLDERS, nest, {
       ...ours(FOR_FIXTURES),
+      ...(nest === '12' && ours(FOR_NEWEST_NODE)),
       'ts-jest': '^29.4.0',
       ...dependencies,
     }),
