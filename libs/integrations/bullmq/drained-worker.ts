@@ -95,9 +95,10 @@ export class DrainedWorker {
   stop(): Promise<unknown> {
     this.closing ??= this.beginClose();
     const { stopped } = this.closing;
-    return this.seesAllJobs
-      ? stopped
-      : this.work.run({ name: `jobs of ${this.worker.name}` }, () => stopped);
+    if (this.seesAllJobs) return stopped;
+    // Nothing shows how such jobs end, so one that ends after the deadline is taken to have given up.
+    const entry = this.work.begin({ name: `jobs of ${this.worker.name}` });
+    return stopped.finally(() => entry.end(true));
   }
 
   /** A worker with a job still running stays open and renews its lock, and closes when it ends. */

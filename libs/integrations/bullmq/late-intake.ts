@@ -99,5 +99,10 @@ function processWhileClosing(worker: Worker, job: Job, token: string): Promise<u
   const renew = (): void => void job.extendLock(token, lockDuration).catch(() => undefined);
   const timer = worker.lockManager ? undefined : setInterval(renew, lockDuration / 2);
   const fetchesNext = (): boolean => false;
-  return worker.processJob(job, token, fetchesNext, new Set()).finally(() => clearInterval(timer));
+  // They also drop a job if the worker is closing, which they check before their first await.
+  const { closing } = worker;
+  worker.closing = undefined;
+  const processing = worker.processJob(job, token, fetchesNext, new Set());
+  worker.closing = closing;
+  return processing.finally(() => clearInterval(timer));
 }

@@ -23,13 +23,16 @@ describeSource('BullMQ worker', {
   }),
 });
 
+/** Of the tested releases, the older ones do not show a job that began before its worker was found. */
+const LISTS_JOBS = hasVersion('bullmq', '5.81');
+
 describeSource('BullMQ worker in a map', {
   fixture: 'bullmq-roles',
   builtIn: 'bullmq',
   inPlan: '',
-  named: /^work job 1$/,
+  named: LISTS_JOBS ? /^work job 1$/ : /^jobs of work$/,
   late: 'returned',
-  returnsWork: true,
+  returnsWork: LISTS_JOBS,
   setUp: async ({ queue }) => ({ send: jobsIn(queue) }),
 });
 

@@ -68,6 +68,7 @@ export interface Worker
   readonly lockManager?: { trackedJobs: Map<string, { token: string }> };
   readonly childPool?: { retained: Record<string, { kill(signal: string): Promise<void> }> };
   nextJobFromJobData(...args: unknown[]): Promise<Job | undefined>;
+  closing?: Promise<void>;
   processJob(job: Job, token: string, ...rest: unknown[]): Promise<unknown>;
   callProcessJob(job: Job, token: string, signal?: AbortSignal): Promise<unknown>;
   handleCompleted(result: unknown, job: Job, ...rest: unknown[]): Promise<unknown>;

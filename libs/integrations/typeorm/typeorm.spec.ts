@@ -1,6 +1,6 @@
 import { inPostgres } from '../../../test/conformance/drivers';
 import { describeResource } from '../../../test/conformance/resource';
-import { expectClean, faults, fixture } from '../../../test/support/apps';
+import { expectClean, faults, fixture, itSince } from '../../../test/support/apps';
 import { relay } from '../../../test/support/relay';
 import { stores, TERMINATE } from '../../../test/support/stores';
 
@@ -90,31 +90,36 @@ describe('TypeORM', () => {
   });
 });
 
-it('a job that overruns inside a transaction is rolled back, and run again', async () => {
-  const { env, sql, queue } = await stores();
-  await sql('CREATE TABLE rows (value text)');
-  const job = await queue('transfers').add('transfer', {});
-  const first = await fixture('transaction-job', { options: { graceMs: 3_000 } }, { env });
-  await first.saw('at transaction');
-  const exit = await first.stop();
-  expect(exit.code).toBe(1);
-  expect(faults(exit).flatMap(({ pending }) => pending.items)).toEqual([
-    'transfers job 1',
-    'an open transaction',
-  ]);
-  expect(await sql('SELECT * FROM rows')).toEqual([]);
+itSince(
+  'bullmq',
+  '5.55',
+  'a job that overruns inside a transaction is rolled back, and run again',
+  async () => {
+    const { env, sql, queue } = await stores();
+    await sql('CREATE TABLE rows (value text)');
+    const job = await queue('transfers').add('transfer', {});
+    const first = await fixture('transaction-job', { options: { graceMs: 3_000 } }, { env });
+    await first.saw('at transaction');
+    const exit = await first.stop();
+    expect(exit.code).toBe(1);
+    expect(faults(exit).flatMap(({ pending }) => pending.items)).toEqual([
+      'transfers job 1',
+      'an open transaction',
+    ]);
+    expect(await sql('SELECT * FROM rows')).toEqual([]);
 
-  const second = await fixture('transaction-job', {}, { env });
-  await second.saw('at transaction');
-  second.open('transaction');
-  expectClean(await second.stop());
-  expect(await sql('SELECT value FROM rows ORDER BY 1')).toEqual([
-    { value: 'credit' },
-    { value: 'debit' },
-  ]);
-  expect(await queue('transfers').getJob(job.id)).toMatchObject({
-    attemptsMade: 1,
-    stalledCounter: 0,
-    finishedOn: expect.any(Number),
-  });
-});
+    const second = await fixture('transaction-job', {}, { env });
+    await second.saw('at transaction');
+    second.open('transaction');
+    expectClean(await second.stop());
+    expect(await sql('SELECT value FROM rows ORDER BY 1')).toEqual([
+      { value: 'credit' },
+      { value: 'debit' },
+    ]);
+    expect(await queue('transfers').getJob(job.id)).toMatchObject({
+      attemptsMade: 1,
+      stalledCounter: 0,
+      finishedOn: expect.any(Number),
+    });
+  },
+);
