@@ -96,11 +96,19 @@ class Ending {
 
   join(member: Member): void {
     this.members.add(member);
+    this.watchExit();
     if (this.cause) this.drain(member, this.cause);
   }
 
   leave(member: Member): void {
     this.members.delete(member);
+    this.watchExit();
+  }
+
+  /** A write to a closed terminal can crash the app before its signal is heard, so this starts before any shutdown. */
+  private watchExit(): void {
+    process.removeListener('exit', dropClosedTerminal);
+    if (this.cause || this.members.size > 0) process.prependListener('exit', dropClosedTerminal);
   }
 
   begin(cause: Cause): void {
@@ -111,7 +119,7 @@ class Ending {
     }
     const first = { ...cause };
     this.cause = first;
-    process.prependListener('exit', dropClosedTerminal);
+    this.watchExit();
     // Set before any app hears of it, since an app asks whether the process is ending.
     this.done = Promise.resolve().then(() => this.conclude(first));
     for (const member of this.members.values()) this.drain(member, first);
@@ -168,10 +176,10 @@ class Ending {
     const { hasFailed } = this;
     [...this.drains.keys()].forEach((member) => member.release());
     if (cause.exits) exitProcess(codeOf(hasFailed), cause.signal, isStuck());
-    process.removeListener('exit', dropClosedTerminal);
     this.drains.clear();
     this.cause = undefined;
     this.done = undefined;
+    this.watchExit();
   }
 
   private stillOpen(): ShutdownReport['stillOpen'] {

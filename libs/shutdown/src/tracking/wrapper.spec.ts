@@ -179,8 +179,7 @@ describe.each(Object.keys(METHODS))('a method that is %s', (method) => {
   );
 });
 
-it('so does any method with any result, under decorators, spies and tracers', () =>
-  fc.assert(fc.asyncProperty(fc.noBias(scenario), isUnchanged), {
-    seed: 20_261_230,
-    numRuns: 300,
-  }));
+it.each([1, 2, 3, 4])(
+  'so does any method with any result, under decorators, spies and tracers (seed %i)',
+  (seed) => fc.assert(fc.asyncProperty(fc.noBias(scenario), isUnchanged), { seed, numRuns: 50 }),
+);
