@@ -3,7 +3,7 @@ import { describeError } from '../../../kit/src/contract/report.js';
 import { FLUSH_MS, GOODBYE_MS, RESERVE_MS, SHORT_LINGER_MS } from '../../../kit/src/limits.js';
 import { log } from '../../../kit/src/log.js';
 import type { Patches } from '../../../kit/src/patches.js';
-import { contains } from '../discovery/fields.js';
+import { objectsInside } from '../discovery/fields.js';
 import { Overrun, type Task, type Time } from '../engine/drain.js';
 import { DeferredClose } from './deferred-close.js';
 import type { NestHooks } from './hooks.js';
@@ -30,6 +30,8 @@ export interface ResourceNeeds extends Basics {
 export class ManagedResource {
   private readonly users: ResourceUsers;
   private ownsOpenSocket = false;
+  /** It is searched once, at the exit, however many sockets are open. */
+  private inside?: ReadonlySet<unknown>;
   private readonly closer: DeferredClose;
 
   constructor(
@@ -72,10 +74,9 @@ export class ManagedResource {
   nameIfOwnerOf(socket: object): string | undefined {
     const [client] = this.resource.replaces?.[0] ?? [];
     if (!this.staysOpen || !client) return undefined;
-    const isOwner =
-      this.resource.sockets?.().includes(socket) ??
-      contains(client, socket, SOCKET_LEVELS, () => false);
-    if (!isOwner) return undefined;
+    const own = this.resource.sockets?.();
+    this.inside ??= own ? new Set(own) : objectsInside(client, SOCKET_LEVELS, () => false);
+    if (!this.inside.has(socket)) return undefined;
     this.ownsOpenSocket = true;
     return this.resource.name;
   }

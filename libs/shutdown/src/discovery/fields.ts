@@ -78,15 +78,15 @@ export function forEachInFields(owner: object, visit: Visit, shared?: Allowed): 
   }
 }
 
-/** Whether `wanted` is inside `owner`, through at most this many objects. */
-export function contains(
+/** The objects inside `owner`, through at most this many objects. The search ends early once it has met `wanted`. */
+export function objectsInside(
   owner: object,
-  wanted: object,
   levels: number,
   stopsAt: (object: object) => boolean,
-): boolean {
+  wanted?: object,
+): ReadonlySet<unknown> {
   const allowed = { count: 4 * MAX_VALUES };
-  const seen = new Set([owner]);
+  const seen = new Set<object | undefined>([owner]);
   let level = [owner];
   for (let depth = 0; depth < levels && !seen.has(wanted); depth++) {
     const next: object[] = [];
@@ -97,5 +97,15 @@ export function contains(
     for (const one of level) forEachInFields(one, add, allowed);
     level = next;
   }
-  return seen.has(wanted);
+  return seen;
+}
+
+/** Whether `wanted` is among those. */
+export function contains(
+  owner: object,
+  wanted: object,
+  levels: number,
+  stopsAt: (object: object) => boolean,
+): boolean {
+  return objectsInside(owner, levels, stopsAt, wanted).has(wanted);
 }

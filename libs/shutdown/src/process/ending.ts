@@ -108,7 +108,8 @@ class Ending {
   /** A write to a closed terminal can crash the app before its signal is heard, so this starts before any shutdown. */
   private watchExit(): void {
     process.removeListener('exit', dropClosedTerminal);
-    if (this.cause || this.members.size > 0) process.prependListener('exit', dropClosedTerminal);
+    if (this.cause || [...this.members.values()].length > 0)
+      process.prependListener('exit', dropClosedTerminal);
   }
 
   begin(cause: Cause): void {
