@@ -83,6 +83,10 @@ describe('signals', () => {
     expect([0, 1]).toContain(code);
   });
 
+  it('so does one that such a write crashes before any shutdown', async () => {
+    expect(await closeTerminal('process', { scenario: 'logs', logger: 'pino' }, 'SIGURG')).toBe(1);
+  });
+
   it('exits 0 as PID 1', async () => {
     const app = await fixture('process', { options: { lingerMs: 100 } }, { wrapper: AS_PID_1 });
     signalPid1(app);

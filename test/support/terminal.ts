@@ -35,15 +35,15 @@ export async function pressCtrlC(name: string, config: object, cues: string[]) {
   return { code, screen, unseen };
 }
 
-/** Closes the terminal of a fixture that is ready, and sends SIGHUP. Resolves to a shell's `$?`. */
-export async function closeTerminal(name: string, config: object) {
+/** Closes the terminal of a fixture that is ready, and sends the signal. Resolves to a shell's `$?`. */
+export async function closeTerminal(name: string, config: object, signal = 'SIGHUP') {
   // The shell outlives the terminal, to report the code.
   const command = `trap '' HUP; "$NODE" "$APP" & echo $! >&3; wait $!; echo $? >&3`;
   const { terminal, pid, nextNumber } = await inTerminal(command, name, config);
   for await (const line of createInterface(terminal.stdout)) if (line.includes('@ ready')) break;
   terminal.kill('SIGKILL');
   await once(terminal, 'exit');
-  process.kill(pid, 'SIGHUP');
+  process.kill(pid, signal);
   const code = await nextNumber();
   // The descriptor closes with the shell.
   await nextNumber();
