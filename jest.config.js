@@ -29,6 +29,9 @@ const needInstall = FOLDERS.filter((folder) => !runsInNpmTest(folder)).map(
   ({ path }) => `<rootDir>/${path}/`,
 );
 
+// Its judge times each exit, so `npm run test:chaos` gives it the machine to itself.
+const RUNS_ALONE = '<rootDir>/test/chaos.spec.ts';
+
 export default {
   testTimeout: 60_000,
   // Most specs wait for the processes that they start.
@@ -45,7 +48,7 @@ export default {
       displayName: 'processes',
       roots: ['libs/integrations', 'test'],
       globalSetup: './test/support/build-fixtures.js',
-      testPathIgnorePatterns: process.env.DRAIN_INSTALL ? [] : needInstall,
+      testPathIgnorePatterns: [RUNS_ALONE, ...(process.env.DRAIN_INSTALL ? [] : needInstall)],
     },
   ],
 };
