@@ -83,9 +83,15 @@ export class RunningWork implements WorkForServers {
     const { clock } = this.app;
     // Some sources show their work only as they stop.
     await clock.nextTurn();
-    for (const entry of registry.running(registry.workGroups))
-      while (!registry.isClosed && entry.waitState !== 'cut' && registry.isStillRunning(entry))
-        await new Promise<void>((resolve) => clock.idly(POLL_MS, resolve));
+    const entries = registry.running(registry.workGroups);
+    const poll = async (): Promise<void> => {
+      for (const entry of entries)
+        while (!registry.isClosed && entry.waitState !== 'cut' && registry.isStillRunning(entry))
+          await new Promise<void>((resolve) => clock.idly(POLL_MS, resolve));
+    };
+    // The groups tell of an end at once. Only a poll shows work that is cut or can no longer end.
+    const ends = [...registry.workGroups].map((group) => group.whenCurrentEnded());
+    await Promise.race([Promise.all(ends), poll()]);
   }
 
   pending(group: WorkGroup): string[] {
