@@ -34,11 +34,11 @@ function startTraffic(url, rate) {
     new Promise((resolve) => {
       const headers = { 'content-type': 'application/json' };
       const options = { agent: answers.length % 2 === 0 && agent, method: 'POST', headers };
-      const fail = () => resolve(false);
+      const fail = (error) => resolve(error.code);
       request(`${url}/orders`, options, (response) =>
         response
           .on('error', fail)
-          .on('end', () => resolve(response.statusCode === 201))
+          .on('end', () => resolve(response.statusCode))
           .resume(),
       )
         .on('error', fail)
@@ -54,7 +54,10 @@ function startTraffic(url, rate) {
       clearInterval(timer);
       const all = await Promise.all(answers);
       agent.destroy();
-      return { requests: all.length, failedRequests: all.filter((ok) => !ok).length };
+      const failures = {};
+      for (const answer of all) if (answer !== 201) failures[answer] = (failures[answer] ?? 0) + 1;
+      const failedRequests = all.filter((answer) => answer !== 201).length;
+      return { requests: all.length, failedRequests, ...(failedRequests > 0 && { failures }) };
     },
   };
 }

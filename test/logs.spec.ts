@@ -1,7 +1,7 @@
 import { fixture, itOnce } from './support/apps';
 
 describe('the last log lines', () => {
-  itOnce.each(['nest', 'pino', 'pino transport', 'pino async'])(
+  itOnce.each(['nest', 'pino', 'pino transport', 'pino async', 'pino multistream'])(
     'arrive whole on a pipe with %s',
     async (logger) => {
       const app = await fixture(

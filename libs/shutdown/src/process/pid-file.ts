@@ -3,12 +3,14 @@ import { once } from 'node:events';
 import * as fs from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { basename, dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { log } from '../../../kit/src/log.js';
+import { POLL_MS } from '../../../kit/src/wait.js';
 import { prepareFile } from './prepare-file.js';
 
 /** O_EXLOCK on macOS and the BSDs, which Node does not name. */
 const OPEN_WITH_LOCK = 0x20;
-const HOLDER_ANSWER_MS = 1_000;
+const HOLDER_ANSWER_MS = 5_000;
 
 type Unlock = () => void;
 
@@ -59,17 +61,29 @@ function socketName(path: string): string {
 async function lockBySocket(path: string): Promise<Unlock | undefined> {
   const name = socketName(path);
   const server = createServer((socket) => socket.destroy()).unref();
-  try {
-    await once(server.listen({ path: name, exclusive: true }), 'listening');
-    return () => server.close();
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== 'EADDRINUSE') throw error;
-  }
-  // The holder hangs up only after it has written its pid.
+  const endsAt = performance.now() + HOLDER_ANSWER_MS;
+  do {
+    try {
+      await once(server.listen({ path: name, exclusive: true }), 'listening');
+      return () => server.close();
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== 'EADDRINUSE') throw error;
+    }
+    if (await reachesHolder(name)) break;
+    // The holder has just died, or it has taken the name and does not listen yet.
+    await sleep(POLL_MS);
+  } while (performance.now() < endsAt);
+  return undefined;
+}
+
+/** The holder hangs up only after it has written its pid. One whose event loop is blocked never does. */
+function reachesHolder(name: string): Promise<boolean> {
   const probe = connect(name).resume();
   probe.setTimeout(HOLDER_ANSWER_MS, () => probe.destroy());
-  await once(probe, 'close').catch(() => undefined);
-  return undefined;
+  return once(probe, 'close').then(
+    () => true,
+    () => false,
+  );
 }
 
 function lockByFile(path: string): Unlock | undefined {
