@@ -29,8 +29,9 @@ const needInstall = FOLDERS.filter((folder) => !runsInNpmTest(folder)).map(
   ({ path }) => `<rootDir>/${path}/`,
 );
 
-// Its judge times each exit, so `npm run test:chaos` gives it the machine to itself.
-const RUNS_ALONE = '<rootDir>/test/chaos.spec.ts';
+// These send traffic at a fixed rate, which an app that is starved of CPU cannot serve. So
+// `npm run test:traffic` gives them the machine to themselves.
+const RUN_ALONE = '<rootDir>/test/(chaos|rolling-deploy).spec.ts';
 
 export default {
   testTimeout: 60_000,
@@ -48,7 +49,7 @@ export default {
       displayName: 'processes',
       roots: ['libs/integrations', 'test'],
       globalSetup: './test/support/build-fixtures.js',
-      testPathIgnorePatterns: [RUNS_ALONE, ...(process.env.DRAIN_INSTALL ? [] : needInstall)],
+      testPathIgnorePatterns: [RUN_ALONE, ...(process.env.DRAIN_INSTALL ? [] : needInstall)],
     },
   ],
 };

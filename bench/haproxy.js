@@ -25,7 +25,7 @@ export async function startHaproxy(ports, checkPath) {
       mode http
       retries 0
       timeout connect 5s
-      timeout check 5s
+      timeout check 60s
       timeout client 60s
       timeout server 60s
     listen api
