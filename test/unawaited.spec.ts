@@ -47,6 +47,14 @@ describe('outgoing work', () => {
     expect(exit.report).not.toHaveProperty('unfinished');
   });
 
+  it('gets a second, and is not named, if it begins during a flush', async () => {
+    const { app } = await start({ fetchesInFlush: true });
+    const exit = await app.stop();
+    expectClean(exit);
+    expect(exit.report.durationMs).toBeGreaterThanOrEqual(1_000);
+    expect(exit.report).not.toHaveProperty('unfinished');
+  });
+
   it('is neither awaited nor named when disabled', async () => {
     const exit = await finishAfterHooks({ disable: ['outgoing'] });
     expect(said(exit)).not.toContain('finished chain');

@@ -92,6 +92,7 @@ export const IN_THE_MANUAL: Record<string, Exception> = {
 /** For each hand-written trait, the apps in which it may lose something. docs/adopting.md has the reasons. */
 export const TRAIT_EXCEPTIONS: Record<string, (plan: Plan) => boolean> = {
   'timer that a hook starts': (plan) => !livesOn(plan),
+  'rxjs retry that nothing awaits': (plan) => !livesOn(plan),
   // Terminus does not sleep then, so stock Nest serves that request only during a hook.
   Terminus: isClose,
 };
@@ -99,6 +100,7 @@ export const TRAIT_EXCEPTIONS: Record<string, (plan: Plan) => boolean> = {
 /** These traits deliver only in some apps, such as those that live on. Every other must deliver in one of the twins. */
 export const MAY_BE_IDLE = [
   'timer that a hook starts',
+  'rxjs retry that nothing awaits',
   'flush at beforeExit',
   'signal listener',
   'listener that closes the app',

@@ -198,6 +198,8 @@ export const TRAITS: Record<string, Trait> = {
   },
 
   'spans that a listener flushes': says('exported span'),
+  'rxjs retry that nothing awaits': leavesBehind('retry', 'retry'),
+  'request that is sent as a store closes': says('sent late'),
   'timer that a hook starts': says('debounced'),
   'flush at beforeExit': says('flushed at beforeExit'),
   'signal listener': says('flushed by the listener'),

@@ -53,6 +53,18 @@ describe('an app of hand-written traits', () => {
     (seed) => expectNoWorse(planOfTraits(seed, lists)),
     TIMEOUT_MS,
   );
+
+  // Each of these has lost work once, and so runs whatever the seeds are.
+  if (!IN_ECOSYSTEM)
+    it.each<[string, Surrounding[]]>([
+      ['request that is sent as a store closes', []],
+      ['rxjs retry that nothing awaits', ['PID 1']],
+    ])(
+      'is no worse with a %s',
+      (trait, surroundings) =>
+        expectNoWorse({ pieces: [], traits: [trait], workMs: 300, surroundings }),
+      TIMEOUT_MS,
+    );
 });
 
 if (!IN_ECOSYSTEM)

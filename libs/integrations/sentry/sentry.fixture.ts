@@ -1,23 +1,12 @@
 import * as Sentry from '@sentry/nestjs';
-import { Phase, ShutdownService } from 'nestjs-drain';
+import { Phase } from 'nestjs-drain';
+import { drain, fail } from '../../../test/fixtures/drains.js';
 import { boot, optionsOf, say } from '../../../test/fixtures/harness.js';
 import { sink } from '../../../test/fixtures/roles.js';
 
 const config = optionsOf('burst', 'dsn', 'failing', 'isLimited', 'subject');
 
 Sentry.init({ dsn: config.dsn });
-
-const drain = (name: string, priority: number, act) => ({
-  provide: name,
-  inject: [ShutdownService],
-  useFactory: (shutdown: ShutdownService) => ({
-    unregister: shutdown.register({ name, priority }, act),
-  }),
-});
-
-function fail(message: string) {
-  throw new Error(message);
-}
 
 async function withDrains() {
   if (config.isLimited) {

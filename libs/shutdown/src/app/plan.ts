@@ -72,6 +72,8 @@ export const CLOSING = {
   /** Each sink that has heard of a fault since its first flush is flushed again. */
   secondFlushes: 1_000,
   onReport: FLUSH_MS,
+  /** If the process is ending, the requests and child processes that began after the last wait for those. */
+  lateOutgoing: Infinity,
   /** If the process is ending, the last users of the stores that nobody has closed. Those stay open. */
   unclosedStores: Infinity,
 };

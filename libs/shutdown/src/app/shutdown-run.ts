@@ -183,7 +183,25 @@ export class ShutdownRun implements Run {
       spans: () => sinks.ofReport(),
       secondFlushes: () => sinks.again(),
       onReport: () => (onReport ? [{ name: 'onReport', run: () => onReport(this.report()) }] : []),
+      lateOutgoing: () => (state.endsProcess ? [this.lateOutgoingWait()] : []),
       unclosedStores: () => (state.endsProcess ? integrations.lastWaits() : []),
+    };
+  }
+
+  /** What is left when the time is up is named, and is no fault. */
+  private lateOutgoingWait(): Task {
+    const { work, steps, clock } = this.app;
+    return {
+      name: 'outgoing work',
+      timesItself: true,
+      run: async ({ budgetMs }) => {
+        // A pool's close can resolve a turn before its listeners hear of it.
+        await clock.nextTurn();
+        const timeUp = new AbortController();
+        const ended = work.waitFor(work.outgoing, timeUp.signal);
+        await steps.wait(ended, { ms: budgetMs, silent: true });
+        timeUp.abort();
+      },
     };
   }
 

@@ -54,7 +54,7 @@ export class Sinks {
       run: ({ signal }) => {
         this.unflushed.delete(sink);
         const report = this.report();
-        return this.outgoing.ignoreDuring(() => sink.flush(signal, report, isLast), signal);
+        return this.outgoing.duringFlush(() => sink.flush(signal, report, isLast), signal);
       },
     };
   }

@@ -111,6 +111,17 @@ function childCall(
   };
 }
 
+/** What begins during a flush is most likely that sink's own. It is awaited as a request in the background is. */
+function inBackground(unit: Unit, clock: Clock): Unit {
+  const endsAt = clock.now() + BACKGROUND_MS;
+  return {
+    name: unit.name,
+    get kind() {
+      return clock.now() < endsAt ? unit.kind : 'abandoned';
+    },
+  };
+}
+
 /** The entry leads to its app, which a test may drop while the socket lives on. So the listener has it weakly. */
 function endOn(emitter: EventEmitter, event: string, entry: WeakRef<InFlightEntry>): void {
   emitter.once(event, () => entry.deref()?.end());
@@ -122,7 +133,7 @@ const look = ({ unit }: InFlightEntry): unknown => unit.kind;
 /** The `fetch` and `http` requests and the child processes that are running. Node announces each, so nothing is patched. */
 export class Outgoing {
   private readonly entries = new WeakMap<object, InFlightEntry>();
-  /** How many flushes of our own are under way. What begins meanwhile is taken to be theirs. */
+  /** How many flushes of our own are under way. */
   private flushes = 0;
   private isWatching = false;
 
@@ -166,7 +177,7 @@ export class Outgoing {
     });
   }
 
-  async ignoreDuring(flush: () => unknown, timeUp: AbortSignal): Promise<void> {
+  async duringFlush(flush: () => unknown, timeUp: AbortSignal): Promise<void> {
     let isFlushing = true;
     const end = (): void => {
       if (isFlushing) this.flushes--;
@@ -178,8 +189,8 @@ export class Outgoing {
   }
 
   private add(key: object, unit: Unit): InFlightEntry | undefined {
-    if (this.flushes > 0 || this.entries.has(key)) return undefined;
-    const entry = this.work.begin(unit);
+    if (this.entries.has(key)) return undefined;
+    const entry = this.work.begin(this.flushes > 0 ? inBackground(unit, this.clock) : unit);
     entry.subject = key;
     entry.poll = look;
     this.entries.set(key, entry);
