@@ -3,10 +3,11 @@ import 'reflect-metadata';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Controller, Get, Module, Res } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
+import { catalogueModule } from './catalogue.js';
+import { pendingCalls } from './pending-calls.js';
 
 const config = JSON.parse(process.argv[2]);
 const drain = config.drain && (await import('nestjs-drain'));
-if (config.onlyImports) await import('nestjs-drain');
 const importedAt = performance.now();
 const root = {
   imports: drain ? [drain.ShutdownModule.forRoot(config.options)] : [],
@@ -16,19 +17,10 @@ const root = {
 let done = 0;
 
 class Hello {
-  get() {
+  async get() {
     done++;
     return 'hello';
   }
-}
-if (config.callsInRoute) {
-  let provider;
-  Hello.prototype.get = async () => {
-    provider ??= app.get('provider 0');
-    for (let call = 0; call < config.callsInRoute; call++) await provider.work();
-    done++;
-    return 'hello';
-  };
 }
 if (config.abandons) {
   // Every third request is answered by hand, and its handler never settles.
@@ -40,7 +32,9 @@ if (config.abandons) {
 }
 Get()(Hello.prototype, 'get', Object.getOwnPropertyDescriptor(Hello.prototype, 'get'));
 Controller()(Hello);
-root.controllers.push(Hello);
+if (config.catalogue) root.imports.push(catalogueModule(() => done++));
+else root.controllers.push(Hello);
+if (config.pending) root.providers.push(pendingCalls(config.pending, drain));
 
 for (let index = 0; index < (config.providers ?? 0); index++) {
   root.providers.push({
@@ -88,15 +82,8 @@ const app = await NestFactory.create(Root, ...adapter);
 app.enableShutdownHooks();
 await app.listen(0, '127.0.0.1');
 
-async function nanosecondsPerCall(provider, count = 1_000_000) {
-  const startedAt = performance.now();
-  for (let call = 0; call < count; call++) await provider.work();
-  return ((performance.now() - startedAt) * 1e6) / count;
-}
-
 let asked = 0;
 process.on('SIGWINCH', async () => {
-  const callNs = config.timesCalls && (await nanosecondsPerCall(app.get('provider 0')));
   // What a collection has found dead is let go a turn later.
   for (let round = 0; config.collect && round < 3; round++)
     await sleep(300).then(() => globalThis.gc());
@@ -106,7 +93,6 @@ process.on('SIGWINCH', async () => {
     ++asked,
     JSON.stringify({
       done,
-      callNs,
       cpuS: (user + system) / 1e6,
       heap: process.memoryUsage().heapUsed,
     }),

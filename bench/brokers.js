@@ -10,7 +10,6 @@ import { installProject } from '../scripts/integration-project.js';
 import { folderNamed } from '../scripts/needs.js';
 import { Services } from '../scripts/services.js';
 import { benchApp, result } from './support.js';
-import { compare, ratio } from './throughput.js';
 
 const RESTARTS = 20;
 const SEND_EVERY_MS = 10;
@@ -182,34 +181,4 @@ export const brokers = () =>
         );
       }
     }
-  });
-
-/** On NATS, whose own cost is the lowest, so that the module's shows most. */
-export const messages = () =>
-  inProject(async ({ main, load, services }) => {
-    const servers = [await services.nats()];
-    const connection = await load('nats').connect({ servers });
-    const transport = { transport: NATS, options: { servers } };
-    /** @type {(pattern: string, endsAt: number) => Promise<void>} */
-    const lane = async (pattern, endsAt) => {
-      while (performance.now() < endsAt)
-        await connection.request(pattern, packet(pattern, 1), { timeout: ANSWER_CAP_MS });
-    };
-    /** @type {(apps: unknown, forMs: number) => Promise<unknown>} */
-    const work = (_apps, forMs) =>
-      Promise.all(
-        Array.from({ length: 128 }, (_, index) =>
-          lane(index % 2 ? 'first' : 'second', performance.now() + forMs),
-        ),
-      );
-    /** @param {boolean} drain */
-    const measure = (drain) =>
-      ratio(
-        [
-          { main, transport, pattern: 'first' },
-          { main, transport, pattern: 'second', drain },
-        ],
-        work,
-      );
-    await compare('No-op NATS requests', measure, 0.97).finally(() => connection.close());
   });

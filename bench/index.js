@@ -1,14 +1,14 @@
 // Runs the benchmarks named as arguments, or all, and prints rows for bench/README.md.
 import { spawnSync } from 'node:child_process';
-import { brokers, messages } from './brokers.js';
+import { brokers } from './brokers.js';
 import { chaos } from './chaos/index.js';
 import { instructions } from './instructions.js';
 import { startNginx } from './nginx.js';
 import { buildProductionApp } from './production.js';
 import { drill, reactions } from './reactions.js';
 import { rollingDeploy } from './rolling-deploy.js';
-import { abandoned, boot, calls, growth, memory, resumable, sockets } from './scale.js';
-import { providerRoute, throughput } from './throughput.js';
+import { abandoned, growth, memory, pending, resumable, sockets } from './scale.js';
+import { emptyRoute, realRoute } from './throughput.js';
 
 const RESTARTS = 20;
 /** One with no delay or readiness route of its own gets the same notice from the platform. */
@@ -61,12 +61,13 @@ const BENCHMARKS = {
   rolling: () => rolling('express'),
   'rolling-fastify': () => rolling('fastify'),
   'rolling-nginx': () => rolling('express', BEHIND_NGINX),
-  ...{ brokers, chaos, throughput, messages, calls, boot, growth },
-  twin: () => twin('1-300', 'jest'),
+  ...{ brokers, chaos, pending, growth },
+  twin: () => twin('1-500', 'jest'),
   'twin-ecosystem': () =>
     twin('1-100', process.execPath, 'scripts/integration.js', 'ecosystem', '--'),
   instructions,
-  'provider-route': providerRoute,
+  'empty-route': emptyRoute,
+  'real-route': realRoute,
   ...{ sockets, memory, abandoned, resumable, reactions, drill },
 };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);

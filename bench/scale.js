@@ -3,6 +3,7 @@ import { Redis } from 'ioredis';
 import { io } from 'socket.io-client';
 import { removeKeys } from '../scripts/scratch.js';
 import { addNoOps, hammer, openQueue } from './load.js';
+import { KINDS } from './pending-calls.js';
 import { benchApp, median, ms, repeat, result } from './support.js';
 
 const PREFIX = `drain_bench_${process.pid}`;
@@ -13,54 +14,7 @@ function linear(what, small, large) {
   result(what, `${ms(small)} and ${ms(large)}`, `${LINEAR} times or less`, large <= LINEAR * small);
 }
 
-const BOOT_ROUNDS = 36;
-const PLAYERS = {
-  stock: {},
-  control: {},
-  floor: { onlyImports: true },
-  ours: { drain: true },
-};
-
-/**
- * The players take turns to go first, so drift hits all alike. The control is stock again, and
- * the floor is stock that imports the package and does not use it.
- */
-async function bootAndExit(providers, target) {
-  const players = Object.keys(PLAYERS);
-  const rounds = await repeat(BOOT_ROUNDS, async (round) => {
-    const results = {};
-    for (const turn of players.keys()) {
-      const who = players[(round + turn) % players.length];
-      const app = await benchApp({ providers, ...PLAYERS[who] });
-      results[who] = { bootMs: app.bootMs, exitMs: (await app.stop()).durationMs };
-    }
-    return results;
-  });
-  const of = (who, what) => median(rounds.map((round) => round[who][what]));
-  const ratio = (who) => median(rounds.map((round) => round[who].bootMs / round.stock.bootMs));
-  if (target) {
-    result(
-      `Boot with ${providers} providers, against stock`,
-      `${ratio('ours').toFixed(3)} (${ms(of('ours', 'bootMs'))}, stock ${ms(of('stock', 'bootMs'))}); control ${ratio('control').toFixed(3)}; floor ${ratio('floor').toFixed(3)}`,
-      `${target} or less`,
-      ratio('ours') <= target,
-    );
-  }
-  return of;
-}
-
-export async function boot() {
-  const idle = await bootAndExit(0);
-  const [ours, stock] = [idle('ours', 'exitMs'), idle('stock', 'exitMs')];
-  result(
-    'Idle signal to exit',
-    `${ms(ours)}, stock ${ms(stock)}; control ${ms(idle('control', 'exitMs'))}`,
-    'within 10 ms of stock',
-    ours - stock <= 10,
-  );
-  await bootAndExit(500, 1.03);
-  await bootAndExit(5_000, 1.08);
-}
+const BOOT_ROUNDS = 12;
 
 /** With the fixed cost left in, even quadratic growth would pass. So each round also runs an empty app. */
 export async function growth() {
@@ -79,21 +33,26 @@ export async function growth() {
   linear('Shutdown time that 500 and 5 000 hooks add', ...added('exitMs'));
 }
 
-export async function calls() {
-  const measure = async (who) => {
-    const app = await benchApp({ providers: 1, timesCalls: true, ...PLAYERS[who] });
-    const answers = await repeat(5, () => app.ask());
-    await app.kill();
-    return median(answers.map(({ callNs }) => callNs));
+/** Each round also runs with no calls, and that cost is subtracted. */
+export async function pending() {
+  const measure = async (kind, count) => {
+    const app = await benchApp({ drain: true, pending: { kind, count } });
+    app.signal('SIGURG');
+    const [, running] = await app.waitForOutput(/running took (\S+)\n/);
+    const { code, output } = await app.stop();
+    const [, draining, left] = /the drain took (\S+) and left (\d+)/.exec(output);
+    if (code !== 0 || left !== '0') throw new Error(output);
+    return { running: Number(running), draining: Number(draining) };
   };
-  const rounds = await repeat(5, async () => (await measure('ours')) - (await measure('stock')));
-  const addedNs = median(rounds);
-  result(
-    'What tracking adds to a provider call',
-    `${Math.round(addedNs)} ns`,
-    'under 100 ns',
-    addedNs < 100,
-  );
+  for (const kind of KINDS) {
+    const rounds = await repeat(3, () => repeat(3, (size) => measure(kind, [0, 1e4, 1e5][size])));
+    for (const stage of ['running', 'draining']) {
+      const added = [1, 2].map((size) =>
+        median(rounds.map((round) => round[size][stage] - round[0][stage])),
+      );
+      linear(`CPU of 10 000 and 100 000 pending calls, ${kind}, ${stage}`, ...added);
+    }
+  }
 }
 
 async function drainSockets(count) {

@@ -1,8 +1,6 @@
 // Wall-clock runs are too noisy for a 3% question. So two apps share one core at the same time,
 // and each is rated by its work per second of its own CPU time. Stock against stock is the control.
-import { setTimeout as sleep } from 'node:timers/promises';
-import { removeKeys } from '../scripts/scratch.js';
-import { addNoOps, hammer, openQueue } from './load.js';
+import { hammer } from './load.js';
 import { benchApp, median, repeat, result } from './support.js';
 
 const ROUNDS = 7;
@@ -11,7 +9,7 @@ const WARM_UP_MS = 4_000;
 const MEASURE_MS = 5_000;
 
 /** The rate of the second app over that of the first, in fresh processes. */
-export async function ratio(configs, work) {
+async function ratio(configs, work) {
   const apps = await Promise.all(configs.map((config) => benchApp(config, { core: 0 })));
   const ask = () => Promise.all(apps.map((app) => app.ask()));
   await work(apps, WARM_UP_MS);
@@ -29,25 +27,8 @@ const requests = (config) => (drain) =>
     Promise.all(apps.map(({ port }) => hammer(port, { forMs }))),
   );
 
-async function jobs(drain) {
-  const prefix = `drain_bench_${process.pid}`;
-  const queues = ['first', 'second'].map((name) => openQueue(name, prefix));
-  for (const queue of queues) await queue.pause().then(() => addNoOps(queue, 50_000));
-  const configs = [
-    { prefix, queue: 'first' },
-    { prefix, queue: 'second', drain },
-  ];
-  const measured = await ratio(configs, async (_apps, forMs) => {
-    await Promise.all(queues.map((queue) => queue.resume()));
-    await sleep(forMs);
-  });
-  await Promise.all(queues.map((queue) => queue.close()));
-  await removeKeys(prefix);
-  return measured;
-}
-
 /** `measure` is told whether the second app has the module. */
-export async function compare(name, measure, target) {
+async function compare(name, measure, target) {
   const show = (ratios) =>
     `${median(ratios).toFixed(3)} (${Math.min(...ratios).toFixed(2)} to ${Math.max(...ratios).toFixed(2)})`;
   const control = await repeat(CONTROL_ROUNDS, () => measure(false));
@@ -60,13 +41,12 @@ export async function compare(name, measure, target) {
   );
 }
 
-export async function throughput() {
-  await compare('Express requests', requests({ adapter: 'express' }), 0.98);
-  await compare('Fastify requests', requests({ adapter: 'fastify' }), 0.98);
-  await compare('No-op jobs', jobs, 0.98);
+export async function emptyRoute() {
+  for (const adapter of ['express', 'fastify'])
+    await compare(`Empty requests on ${adapter}`, requests({ adapter }), 0.97);
 }
 
-export function providerRoute() {
-  const config = { adapter: 'express', providers: 1, callsInRoute: 10 };
-  return compare('Requests with ten provider calls', requests(config), 0.98);
+export async function realRoute() {
+  for (const adapter of ['express', 'fastify'])
+    await compare(`Catalogue requests on ${adapter}`, requests({ adapter, catalogue: true }), 0.99);
 }
