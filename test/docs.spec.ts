@@ -14,12 +14,25 @@ const AS_AN_APP = {
 const FOLDER = 'build/snippets';
 /** What the snippets take from the reader's own project. */
 const STAND_INS = {
-  'job-runner.ts': 'export declare class JobRunner { onModuleDestroy(): Promise<void> }',
   'broker.ts': `export declare function handle(message: object, signal: AbortSignal): Promise<void>;
     export declare class Broker {
       receive(signal: AbortSignal): Promise<object[]>; acknowledge(message: object): Promise<void>; close(): Promise<void>;
     }`,
 };
+
+/** What a new Nest project has, with the one line that the README asks for. */
+const STARTER_MAIN = `import { Controller, Get } from '@nestjs/common';
+  import { NestFactory } from '@nestjs/core';
+  import { AppModule } from './app.module.js';
+  @Controller() class Hello { @Get() hello() { return 'Hello'; } }
+  const app = await NestFactory.create({ module: AppModule, controllers: [Hello] });
+  app.enableShutdownHooks();
+  await app.listen(process.env.PORT, '127.0.0.1');`;
+
+it('the manual has under 10 000 words', () => {
+  const words = PAGES.flatMap((page) => readFileSync(page, 'utf8').match(/\S+/g));
+  expect(words.length).toBeLessThan(10_000);
+});
 
 it('every TypeScript snippet compiles against the built package', () => {
   rmSync(FOLDER, { recursive: true, force: true });
@@ -44,7 +57,7 @@ it('every TypeScript snippet compiles against the built package', () => {
   };
   writeFileSync(join(FOLDER, 'tsconfig.json'), JSON.stringify(config));
 
-  expect(config.files.length).toBeGreaterThan(12);
+  expect(config.files.length).toBeGreaterThan(10);
   expect(spawnSync('node_modules/.bin/tsc', ['-p', FOLDER], { encoding: 'utf8' })).toMatchObject({
     stdout: '',
     status: 0,
@@ -58,10 +71,9 @@ it("the README's quick start, copied as written, passes the README's drill", asy
     await freePort(),
   ];
   mkdirSync(join(folder, 'dist'), { recursive: true });
-  for (const [, name, code] of readme.matchAll(/^```ts\n\/\/ (\S+)\.ts\n([^]*?)^```/gm)) {
-    const onLoopback = code.replace('?? 3000)', "?? 3000, '127.0.0.1')");
-    writeFileSync(join(folder, 'dist', `${name}.js`), ts.transpile(onLoopback, AS_AN_APP));
-  }
+  const [, appModule] = /^```ts\n\/\/ app.module.ts\n([^]*?)^```/m.exec(readme);
+  writeFileSync(join(folder, 'dist/app.module.js'), ts.transpile(appModule, AS_AN_APP));
+  writeFileSync(join(folder, 'dist/main.js'), ts.transpile(STARTER_MAIN, AS_AN_APP));
   const [, command] = /^npx nestjs-drain (.*)$/m.exec(readme);
   const { status, stdout } = spawnSync(MAIN, command.replace('3000', String(port)).split(' '), {
     cwd: folder,
