@@ -97,6 +97,13 @@ export const TRAIT_EXCEPTIONS: Record<string, (plan: Plan) => boolean> = {
   Terminus: isClose,
 };
 
+/**
+ * A second app that lacks the module raises the signal again as it ends. Stock Nest hears that only if its
+ * event loop is not empty by then. docs/adopting.md lists this too.
+ */
+export const mayRepeat = (what: string, plan: Plan) =>
+  what.startsWith('signal listener: ') && plan.traits.includes('second app');
+
 /** These traits deliver only in some apps, such as those that live on. Every other must deliver in one of the twins. */
 export const MAY_BE_IDLE = [
   'timer that a hook starts',

@@ -4,6 +4,7 @@ import {
   IN_THE_MANUAL,
   isPromised,
   MAY_BE_IDLE,
+  mayRepeat,
   stockDelivers,
   TRAIT_EXCEPTIONS,
 } from './expectations';
@@ -77,7 +78,7 @@ export function judge(plan: Plan, stock: Outcome, ours: Outcome) {
   const timesIn = ({ delivered }: Outcome, what: string) =>
     delivered.filter((one) => one === what).length;
   const repeated = [...new Set(ours.delivered)].filter(
-    (what) => timesIn(ours, what) > Math.max(1, timesIn(stock, what)),
+    (what) => !mayRepeat(what, plan) && timesIn(ours, what) > Math.max(1, timesIn(stock, what)),
   );
   const isIdle = (name: string) =>
     ![...stock.delivered, ...ours.delivered].some((what) => what.startsWith(`${name}: `));
