@@ -33,6 +33,9 @@ const isListener = ({ starter }: Piece, plan: Plan) =>
 /** What stock Nest is sure to deliver. If it does not, the test is broken. */
 export function stockDelivers(piece: Piece, plan: Plan) {
   if (isEndless(piece) || needsWhatAHookCloses(piece)) return false;
+  // Nest may first call the hook that closes a worker, which waits for its job.
+  const hasEndlessJob = plan.pieces.some((one) => one.starter === 'job' && isEndless(one));
+  if (piece.starter === 'hook' && hasEndlessJob) return false;
   if (['request', 'job', 'hook', 'plain WebSocket'].includes(piece.starter)) return true;
   // The others lose their connection at Nest's dispose.
   return livesOn(plan) && !['message', 'socket'].includes(piece.starter);
