@@ -101,6 +101,13 @@ export const TRAIT_EXCEPTIONS: Record<string, (plan: Plan) => boolean> = {
 };
 
 /**
+ * An uncaught error during a drain exits 1. BullMQ raises one from `waitUntilFinished()` if its queue has just
+ * closed, which can happen to work that is not awaited.
+ */
+export const mayRejectUncaught = (plan: Plan) =>
+  plan.pieces.some((piece) => piece.need === "another job's result" && !isPromised(piece, plan));
+
+/**
  * A second app that lacks the module raises the signal again as it ends. Stock Nest hears that only if its
  * event loop is not empty by then. docs/adopting.md lists this too.
  */
