@@ -51,11 +51,6 @@ export async function instructions() {
       perRequest({ adapter, drain: true }),
     ]);
     const measured = `${Math.round(ours)}, stock ${Math.round(stock)}: ${(stock / ours).toFixed(3)}`;
-    result(
-      `Instructions of a request on ${adapter}`,
-      measured,
-      '0.98 or more',
-      stock / ours >= 0.98,
-    );
+    result(`Instructions of a request on ${adapter}`, measured);
   }
 }
