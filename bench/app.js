@@ -98,6 +98,6 @@ process.on('SIGWINCH', async () => {
     }),
   );
 });
-const bootMs = performance.now();
+const buildMs = performance.now() - importedAt;
 const { port } = app.getHttpServer().address();
-console.log('ready', JSON.stringify({ port, bootMs, buildMs: bootMs - importedAt }));
+console.log('ready', JSON.stringify({ port, buildMs }));

@@ -54,10 +54,14 @@ function startTraffic(url, rate) {
       clearInterval(timer);
       const all = await Promise.all(answers);
       agent.destroy();
+      const failed = all.filter((answer) => answer !== 201);
       const failures = {};
-      for (const answer of all) if (answer !== 201) failures[answer] = (failures[answer] ?? 0) + 1;
-      const failedRequests = all.filter((answer) => answer !== 201).length;
-      return { requests: all.length, failedRequests, ...(failedRequests > 0 && { failures }) };
+      for (const answer of failed) failures[answer] = (failures[answer] ?? 0) + 1;
+      return {
+        requests: all.length,
+        failedRequests: failed.length,
+        ...(failed.length > 0 && { failures }),
+      };
     },
   };
 }

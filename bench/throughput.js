@@ -9,12 +9,13 @@ const WARM_UP_MS = 4_000;
 const MEASURE_MS = 5_000;
 
 /** The rate of the second app over that of the first, in fresh processes. */
-async function ratio(configs, work) {
+async function ratio(configs) {
   const apps = await Promise.all(configs.map((config) => benchApp(config, { core: 0 })));
   const ask = () => Promise.all(apps.map((app) => app.ask()));
-  await work(apps, WARM_UP_MS);
+  const work = (forMs) => Promise.all(apps.map(({ port }) => hammer(port, { forMs })));
+  await work(WARM_UP_MS);
   const before = await ask();
-  await work(apps, MEASURE_MS);
+  await work(MEASURE_MS);
   const [first, second] = (await ask()).map(
     (now, index) => (now.done - before[index].done) / (now.cpuS - before[index].cpuS),
   );
@@ -22,17 +23,11 @@ async function ratio(configs, work) {
   return second / first;
 }
 
-const requests = (config) => (drain) =>
-  ratio([config, { ...config, drain }], (apps, forMs) =>
-    Promise.all(apps.map(({ port }) => hammer(port, { forMs }))),
-  );
-
-/** `measure` is told whether the second app has the module. */
-async function compare(name, measure, target) {
+async function compare(name, config, target) {
   const show = (ratios) =>
     `${median(ratios).toFixed(3)} (${Math.min(...ratios).toFixed(2)} to ${Math.max(...ratios).toFixed(2)})`;
-  const control = await repeat(CONTROL_ROUNDS, () => measure(false));
-  const ratios = await repeat(ROUNDS, () => measure(true));
+  const control = await repeat(CONTROL_ROUNDS, () => ratio([config, config]));
+  const ratios = await repeat(ROUNDS, () => ratio([config, { ...config, drain: true }]));
   result(
     `${name} per CPU second, against stock`,
     `${show(ratios)}; control ${show(control)}`,
@@ -43,10 +38,10 @@ async function compare(name, measure, target) {
 
 export async function emptyRoute() {
   for (const adapter of ['express', 'fastify'])
-    await compare(`Empty requests on ${adapter}`, requests({ adapter }), 0.97);
+    await compare(`Empty requests on ${adapter}`, { adapter }, 0.97);
 }
 
 export async function realRoute() {
   for (const adapter of ['express', 'fastify'])
-    await compare(`Catalogue requests on ${adapter}`, requests({ adapter, catalogue: true }), 0.99);
+    await compare(`Catalogue requests on ${adapter}`, { adapter, catalogue: true }, 0.99);
 }

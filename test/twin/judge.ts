@@ -1,5 +1,6 @@
 // Compares one app's shutdown with and without the module.
 import type { ShutdownReport } from 'nestjs-drain';
+import { faults } from '../support/apps';
 import {
   IN_THE_MANUAL,
   isPromised,
@@ -59,11 +60,8 @@ function faultsOfExit(plan: Plan, stock: Outcome, ours: Outcome) {
 
   // Work that is cut uses all the time that there is, and fails the exit.
   if (plan.pieces.some(({ length }) => length === 'past the grace')) return [];
-  const faults = ours.report?.phases?.flatMap(({ drains }) =>
-    drains.filter(({ status }) => status !== 'done'),
-  );
-  if (mayRejectUncaught(plan) && faults?.length === 1 && faults[0].name === 'unhandledRejection')
-    return [];
+  const names = ours.report ? faults(ours).map(({ name }) => name) : [];
+  if (mayRejectUncaught(plan) && names.length === 1 && names[0] === 'unhandledRejection') return [];
   if (exit.code !== 0 && exit.code !== stock.exit?.code) return [`it exited ${exit.code}`];
   const lingerMs = plan.pieces.length > 0 ? LIMITS.lingerMs : DEFAULT_LINGER_MS;
   const lateMs = exit.durationMs - (stock.exit?.durationMs ?? Infinity);

@@ -54,7 +54,7 @@ describe('an app of hand-written traits', () => {
     TIMEOUT_MS,
   );
 
-  // Each of these has lost work once, and so runs whatever the seeds are.
+  // These run whatever the seeds are. The retry is delivered only where the process lives on.
   if (!IN_ECOSYSTEM)
     it.each<[string, Surrounding[]]>([
       ['request that is sent as a store closes', []],

@@ -30,16 +30,24 @@ function isWriting({ _writing, streams = [] }: Destination): boolean {
   return _writing === true || streams.some(({ stream }) => isWriting(stream));
 }
 
-async function flush(context: Context, logger: Logger, signal: AbortSignal): Promise<void> {
-  await new Promise<void>((resolve) => {
+function flush(logger: Logger): Promise<void> {
+  return new Promise<void>((resolve) => {
     logger.flush(resolve as () => void);
     // In older versions, it takes no callback.
     if (logger.flush.length === 0) resolve();
   });
-  // With the default destination, that callback comes at once. At the exit pino writes what is
-  // queued, but drops the lines that a full pipe has just refused.
-  const destination = destinationOf(logger) ?? {};
-  await context.wait(() => signal.aborted || !isWriting(destination), {
+}
+
+/**
+ * With the default destination, a flush calls back at once. At the exit pino writes what is
+ * queued, but drops the lines that a full pipe has just refused.
+ */
+function untilWritten(
+  context: Context,
+  destination: Destination,
+  timeUp: AbortSignal,
+): Promise<boolean> {
+  return context.wait(() => timeUp.aborted || !isWriting(destination), {
     ms: Infinity,
     silent: true,
   });
@@ -51,10 +59,14 @@ export const pino: Integration = {
   setup(context) {
     const destinations = new WeakSet<object>();
     const adopt = (logger: Logger): void => {
-      const destination = destinationOf(logger) ?? logger;
+      const destination = destinationOf(logger) ?? (logger as Destination);
       if (destinations.has(destination)) return;
       destinations.add(destination);
-      context.sink({ name: 'pino', at: 'exit', flush: (signal) => flush(context, logger, signal) });
+      context.sink({
+        name: 'pino',
+        at: 'exit',
+        flush: (signal) => flush(logger).then(() => untilWritten(context, destination, signal)),
+      });
     };
     context.each<Logger>({ has: ['bindings', 'child', 'levels', 'flush'] }, adopt);
     context.each<PinoLogger>({ has: ['assign', 'setContext', 'logger'] }, ({ logger }, label) => {

@@ -3,9 +3,9 @@ import { once } from 'node:events';
 import * as fs from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { basename, dirname, join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { log } from '../../../kit/src/log.js';
-import { POLL_MS } from '../../../kit/src/wait.js';
+import { systemClock as clock } from '../../../kit/src/system-clock.js';
+import { POLL_MS, sleep } from '../../../kit/src/wait.js';
 import { prepareFile } from './prepare-file.js';
 
 /** O_EXLOCK on macOS and the BSDs, which Node does not name. */
@@ -61,7 +61,7 @@ function socketName(path: string): string {
 async function lockBySocket(path: string): Promise<Unlock | undefined> {
   const name = socketName(path);
   const server = createServer((socket) => socket.destroy()).unref();
-  const endsAt = performance.now() + HOLDER_ANSWER_MS;
+  const endsAt = clock.now() + HOLDER_ANSWER_MS;
   do {
     try {
       await once(server.listen({ path: name, exclusive: true }), 'listening');
@@ -71,8 +71,8 @@ async function lockBySocket(path: string): Promise<Unlock | undefined> {
     }
     if (await reachesHolder(name)) break;
     // The holder has just died, or it has taken the name and does not listen yet.
-    await sleep(POLL_MS);
-  } while (performance.now() < endsAt);
+    await sleep(clock, POLL_MS);
+  } while (clock.now() < endsAt);
   return undefined;
 }
 
