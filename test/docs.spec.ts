@@ -57,7 +57,7 @@ it('every TypeScript snippet compiles against the built package', () => {
   };
   writeFileSync(join(FOLDER, 'tsconfig.json'), JSON.stringify(config));
 
-  expect(config.files.length).toBeGreaterThan(10);
+  expect(config.files.length).toBeGreaterThan(12);
   expect(spawnSync('node_modules/.bin/tsc', ['-p', FOLDER], { encoding: 'utf8' })).toMatchObject({
     stdout: '',
     status: 0,
