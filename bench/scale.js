@@ -14,7 +14,7 @@ function linear(what, small, large) {
   result(what, `${ms(small)} and ${ms(large)}`, `${LINEAR} times or less`, large <= LINEAR * small);
 }
 
-const BOOT_ROUNDS = 12;
+const BOOT_ROUNDS = 36;
 
 /** With the fixed cost left in, even quadratic growth would pass. So each round also runs an empty app. */
 export async function growth() {
