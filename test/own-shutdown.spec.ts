@@ -43,6 +43,13 @@ describe('the exit', () => {
     expect(said(exit)).not.toContain('refused');
   });
 
+  it('follows the last wait at once, so that no timer begins a query that is then cut', async () => {
+    const exit = await (await start('queriesLast')).stop();
+    expectClean(exit);
+    expect(said(exit).filter((line) => /^(began|ended)$/.test(line))).toEqual(['began', 'ended']);
+    expect(exit.report).not.toHaveProperty('unfinished');
+  });
+
   it.each([
     ['as PID 1, with a warning after lingerMs', AS_PID_1, { lingerMs: 100 }, true],
     ['elsewhere, at once and only in the report', [], FOR_GOOD, false],

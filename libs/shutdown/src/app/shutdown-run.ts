@@ -195,7 +195,7 @@ export class ShutdownRun implements Run {
       name: 'outgoing work',
       timesItself: true,
       run: async ({ budgetMs }) => {
-        // A pool's close can resolve a turn before its listeners hear of it.
+        // A pool's close can resolve a turn before its sockets end and its listeners hear of it.
         await clock.nextTurn();
         const timeUp = new AbortController();
         const ended = work.waitFor(work.outgoing, timeUp.signal);

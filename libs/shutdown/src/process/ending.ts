@@ -156,8 +156,7 @@ class Ending {
     const isStuck = await waitForThreadPool(
       cause.exits ? Math.min(FLUSH_MS, (this.killAt - clock.now()) / 2) : 0,
     );
-    // A pool's close can resolve a turn before it has ended its sockets.
-    await clock.nextTurn();
+    // This must not wait another turn. A timer could begin a query in it, after the last wait for those.
     this.cancelWatchdog?.();
     const open = this.stillOpen();
     this.setWatchdog();
