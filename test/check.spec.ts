@@ -46,6 +46,14 @@ describe('the window', () => {
     expect([code, findings[0].subject, findings[0].level]).toEqual([0, 'window', 'note']);
   });
 
+  it('is only a note if a Secret may set the grace, unless the container sets its own', () => {
+    const envFrom = [{ secretRef: { name: 'a' } }];
+    const levelOf = (container) =>
+      check(['-'], { input: deployment({}, container) }).findings[0].level;
+    expect(levelOf({ envFrom })).toBe('note');
+    expect(levelOf({ envFrom, ...grace('20000') })).toBe('pass');
+  });
+
   it("fails at Compose's default, and passes with the advised line in an override file", () => {
     const files = { 'compose.yaml': compose({ image: 'shop/api', command: NODE }) };
     const [{ file, fixes }] = checkFiles(files).failures;

@@ -97,14 +97,13 @@ function judge(window: Window, need: Need, container: Container): Omit<Finding, 
       level: 'note',
       message: `${facts} The time of preStop counts too, and is not known.`,
     };
-  const isAssumed = container.hasHiddenVariables && !need.reason.startsWith(GRACE_VARIABLE);
-  return {
-    ...at,
-    level: 'pass',
-    message: isAssumed
-      ? `${facts} That assumes no ${GRACE_VARIABLE} among the variables that the files do not show.`
-      : facts,
-  };
+  if (container.hasHiddenVariables && !need.reason.startsWith(GRACE_VARIABLE))
+    return {
+      ...at,
+      level: 'note',
+      message: `${facts} That is enough, unless ${GRACE_VARIABLE} is among the variables that the files do not show.`,
+    };
+  return { ...at, level: 'pass', message: facts };
 }
 
 export function checkWindow(container: Container, need: Need): Finding[] {
