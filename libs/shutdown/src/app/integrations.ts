@@ -100,7 +100,7 @@ export class Integrations {
   }
 
   adviseOnUnclosed(): string[] {
-    return this.resources.flatMap((resource) => resource.adviseOnClose());
+    return this.resources.flatMap((resource) => resource.adviseOnClose(this.finder));
   }
 
   unrefIdleResources(): void {

@@ -37,7 +37,7 @@ it.each([
 });
 
 it('the advice for a store in a field has the line that closes it', () => {
-  expect(adviseOnUnclosed('knex Orders.database', 'destroy')).toContain(
+  expect(adviseOnUnclosed('knex Orders.database', 'destroy', true)).toContain(
     '"await this.database.destroy()"',
   );
 });

@@ -50,9 +50,9 @@ export function adviseOnTimeout({ report, cap }: Outcome, { settings, delayMs }:
   return `Make it end sooner, or raise graceMs (now ${settings.graceMs}) and the platform's window with it${orDelay}.`;
 }
 
-/** The name of a store that is kept in a field ends in `Provider.field`. */
-export function adviseOnUnclosed(name: string, closer: string): string {
-  const field = /\s\w+(\.\w+)$/.exec(name)?.[1];
+/** The name of a store that is kept in a field ends in `Provider.field`. So does that of one in a collection there. */
+export function adviseOnUnclosed(name: string, closer: string, isFieldValue: boolean): string {
+  const field = isFieldValue && /\s\w+(\.\w+)$/.exec(name)?.[1];
   return field
     ? `Nobody closes ${name}: add "await this${field}.${closer}()" to that provider's onApplicationShutdown.`
     : `Nobody closes ${name}: call its ${closer}() in an onApplicationShutdown.`;

@@ -4,6 +4,7 @@ import { FLUSH_MS, GOODBYE_MS, RESERVE_MS, SHORT_LINGER_MS } from '../../../kit/
 import { log } from '../../../kit/src/log.js';
 import type { Patches } from '../../../kit/src/patches.js';
 import { objectsInside } from '../discovery/fields.js';
+import type { Finder } from '../discovery/finder.js';
 import { Overrun, type Task, type Time } from '../engine/drain.js';
 import { DeferredClose } from './deferred-close.js';
 import type { NestHooks } from './hooks.js';
@@ -82,11 +83,12 @@ export class ManagedResource {
   }
 
   /** The advice for one that stays open, if it may be what holds the process. */
-  adviseOnClose(): string[] {
+  adviseOnClose(finder: Finder): string[] {
     const { name, replaces } = this.resource;
-    const [, closer] = replaces?.[0] ?? [];
+    const [client, closer] = replaces?.[0] ?? [];
     const mayHold = this.ownsOpenSocket || !this.resource.unrefIdle;
-    return this.staysOpen && mayHold && closer ? [adviseOnUnclosed(name, closer)] : [];
+    if (!this.staysOpen || !mayHold || !client || !closer) return [];
+    return [adviseOnUnclosed(name, closer, finder.isFieldValue(client))];
   }
 
   unrefIdle(): void {

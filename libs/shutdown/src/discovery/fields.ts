@@ -6,7 +6,7 @@ const MAX_VALUES = 5_000;
 const MAX_DEPTH = 2;
 
 /** Reads data properties alone, so no getter runs. */
-function ownValue(object: object, key: string): unknown {
+export function ownValue(object: object, key: string): unknown {
   return Object.getOwnPropertyDescriptor(object, key)?.value;
 }
 

@@ -4,7 +4,7 @@ import { className, type Container, type Provider } from '../nest/container.js';
 import { warnMissing } from '../../../kit/src/log.js';
 import { hasMembers } from '../../../kit/src/objects.js';
 import type { Patches } from '../../../kit/src/patches.js';
-import { contains, forEachInFields, type Allowed } from './fields.js';
+import { contains, forEachInFields, ownValue, type Allowed } from './fields.js';
 import { watchInitHooks } from './init-hooks.js';
 import { MemberIndex } from './member-index.js';
 
@@ -60,6 +60,7 @@ export class Finder {
   private readonly providers = new Map<object, Provider>();
   /** What has been found and is no provider. */
   private readonly seen = new WeakSet<object>();
+  private readonly fieldValues = new WeakSet<object>();
   private readonly sealed = new WeakMap<object, string[]>();
   /** The objects that an integration has taken. What is inside them is that integration's. */
   private readonly adopted = new Set<object>();
@@ -71,6 +72,11 @@ export class Finder {
 
   providerOf(instance: object): Provider | undefined {
     return this.providers.get(instance);
+  }
+
+  /** Whether the field in its label holds this very object, and no collection around it. */
+  isFieldValue(instance: object): boolean {
+    return this.fieldValues.has(instance);
   }
 
   each<T extends object>(
@@ -128,7 +134,9 @@ export class Finder {
       if (this.providers.has(value) || helpers.has(value)) return;
       const label = `${this.providers.get(owner)?.token ?? 'logger'}.${name}`;
       helpers.set(value, { label, provider: owner, allowed });
-      if (this.isNew(value)) found.push(inner(value, label, { owner, name }));
+      if (!this.isNew(value)) return;
+      if (ownValue(owner, name) === value) this.fieldValues.add(value);
+      found.push(inner(value, label, { owner, name }));
     };
     this.providers.forEach((_provider, instance) => forEachInFields(instance, onField));
     const logger = appLogger();
