@@ -1,7 +1,7 @@
 import type { ServerSlot } from '../servers/slots.js';
 import { hookBudget } from '../engine/budget.js';
 import type { Place, Task } from '../engine/drain.js';
-import { FLUSH_MS, GOODBYE_MS, RESERVE_MS } from '../../../kit/src/limits.js';
+import { GOODBYE_MS, RESERVE_MS } from '../../../kit/src/limits.js';
 import { describeError } from '../../../kit/src/contract/report.js';
 import type { NestChain } from '../nest/apps.js';
 import { className, type Container, type Provider } from '../nest/container.js';
@@ -17,6 +17,8 @@ const [DESTROY, BEFORE, LAST] = SHUTDOWN_HOOKS as [string, string, string];
 
 /** A hook that takes this long may be waiting for a balancer. */
 const SLOW_HOOK_MS = 2_500;
+/** Servers and transports have closed before Nest's dispose, so one that takes longer than this is stuck. */
+const DISPOSE_MS = 5_000;
 
 interface Needs extends Basics {
   readonly container: Container;
@@ -65,9 +67,8 @@ export class NestHooks {
     const { hasDisposeHooks } = app;
     app.steps.add('dispose', {
       name: 'NestApplication.dispose',
-      // Servers and transports are closed by now, so a dispose that takes longer is stuck.
       get timeoutMs() {
-        return hasDisposeHooks() ? undefined : FLUSH_MS;
+        return hasDisposeHooks() ? undefined : DISPOSE_MS;
       },
       needsMs: () => (hasDisposeHooks() ? RESERVE_MS : GOODBYE_MS),
       run: async () => {

@@ -71,7 +71,7 @@ export const CLOSING = {
   spans: FLUSH_MS,
   /** Each sink that has heard of a fault since its first flush is flushed again. */
   secondFlushes: 1_000,
-  onReport: FLUSH_MS,
+  onReport: 5_000,
   /** If the process is ending, the requests and child processes that began after the last wait for those. */
   lateOutgoing: Infinity,
   /** If the process is ending, the last users of the stores that nobody has closed. Those stay open. */

@@ -1,6 +1,6 @@
 import type { Resource } from '../../../kit/src/contract/built-in.js';
 import { describeError } from '../../../kit/src/contract/report.js';
-import { FLUSH_MS, GOODBYE_MS, RESERVE_MS, SHORT_LINGER_MS } from '../../../kit/src/limits.js';
+import { GOODBYE_MS, RESERVE_MS, SHORT_LINGER_MS } from '../../../kit/src/limits.js';
 import { log } from '../../../kit/src/log.js';
 import type { Patches } from '../../../kit/src/patches.js';
 import { objectsInside } from '../discovery/fields.js';
@@ -14,7 +14,8 @@ import type { RunningWork } from './running-work.js';
 import type { Basics } from './steps.js';
 import type { WorkSummary } from './work-summary.js';
 
-const CLOSE_CAPS = { connections: GOODBYE_MS, database: FLUSH_MS };
+/** For the close of a resource that names no time of its own. A database has many connections to end. */
+const CLOSE_CAPS = { connections: GOODBYE_MS, database: 5_000 };
 /** A library keeps its socket this many objects deep at most. */
 const SOCKET_LEVELS = 7;
 

@@ -1,4 +1,4 @@
-// How long anything is awaited. Nothing else in this package decides that: the rest only gathers the
+// How long anything is awaited. The rest of the package only says what kind of work it sees, gathers the
 // facts, and carries out the answer. docs/sequence.md has the same rules as a table.
 import type { Ending } from '../../../kit/src/contract/state.js';
 

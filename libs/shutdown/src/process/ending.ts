@@ -57,10 +57,10 @@ export interface Cause {
   failed?: boolean;
 }
 
+/** A file or DNS request that lasts this long after the last step is taken to hang. */
+const THREAD_POOL_MS = 5_000;
 /** At the watchdog's time, a request in the thread pool that lasts this much longer is taken to hang. */
 const STUCK_AT_WATCHDOG_MS = 100;
-
-const wait = createWait(clock, (name) => console.error(`[Shutdown] ${name} timed out`));
 
 /**
  * The end of the process: every app in it drains, and it exits after the last one, with the
@@ -154,7 +154,7 @@ class Ending {
     if (livesOn) await each((run) => run.flushLogs(false)).then(() => each((run) => run.requeue()));
     const hasRunOut = livesOn && (await this.liveOn(lingerMs));
     const isStuck = await waitForThreadPool(
-      cause.exits ? Math.min(FLUSH_MS, (this.killAt - clock.now()) / 2) : 0,
+      cause.exits ? Math.min(THREAD_POOL_MS, (this.killAt - clock.now()) / 2) : 0,
     );
     // This must not wait another turn. A timer could begin a query in it, after the last wait for those.
     this.cancelWatchdog?.();
@@ -228,6 +228,11 @@ function codeOf(hasFailed: boolean): number {
 function flushOutput(leftMs: number): Promise<unknown> {
   const flushed = [process.stdout, process.stderr].map(
     (stream) => new Promise((done) => stream.write('', done)),
+  );
+  const wait = createWait(clock, (name) =>
+    console.error(
+      `[Shutdown] ${name} timed out. Check that what reads the app's output still does so while it stops.`,
+    ),
   );
   return wait(Promise.all(flushed), {
     ms: Math.min(FLUSH_MS, leftMs / 2),

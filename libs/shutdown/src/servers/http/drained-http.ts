@@ -1,6 +1,6 @@
 import type { Server as HttpServer } from 'node:http';
 import { giveUpAfter } from '../../engine/budget.js';
-import { FLUSH_MS, GOODBYE_MS } from '../../../../kit/src/limits.js';
+import { GOODBYE_MS } from '../../../../kit/src/limits.js';
 import type { ShutdownReport } from '../../../../kit/src/contract/report.js';
 import { sleep } from '../../../../kit/src/wait.js';
 import type { WorkGroup } from '../../engine/work.js';
@@ -21,6 +21,9 @@ const LEAVE_MS = 100;
 
 /** How long a connection gets to send its first request, the rest of a head, or on a shared port one more request. */
 const NEXT_REQUEST_MS = 1_000;
+
+/** For a request that an open connection brings just as the connections are to close. */
+const LAST_REQUEST_MS = 5_000;
 
 export function warnOfUnservedPath({ settings }: Core): void {
   if (!settings.readinessPath) return;
@@ -268,7 +271,7 @@ export class DrainedHttp {
       log.warn(`forceCloseConnections cuts ${running} running request(s)`);
     // While the streams were ending, an open connection may have brought one more request.
     await this.core.wait(() => this.core.work.pending(this.work).length === 0, {
-      ms: FLUSH_MS,
+      ms: LAST_REQUEST_MS,
       name: 'A last HTTP request',
     });
     this.admission.hangUp();
