@@ -22,5 +22,5 @@ void resource({
       .connect(),
   ),
   write: (client, id) => client.set(keyOf(id), '1'),
-  close: (client) => client.close(),
+  close: (client) => client.close?.() ?? client.quit(),
 });
