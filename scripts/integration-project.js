@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { buildFixtures } from '../test/support/build-fixtures.js';
-import { packagesFor } from './needs.js';
+import { asLatest, packagesFor } from './needs.js';
 import { nodeOf } from './programs.js';
 import { ROOT, run } from './run.js';
 import { USER_ENV } from './user-project.js';
@@ -36,9 +36,7 @@ export async function installProject({ parent, tarball, install, folders, usesLa
     rxjs: '~7.8',
     ioredis,
   });
-  const dependencies = usesLatest
-    ? Object.fromEntries(Object.keys(ranges).map((name) => [name, 'latest']))
-    : ranges;
+  const dependencies = usesLatest ? asLatest(ranges) : ranges;
   mkdirSync(project, { recursive: true });
   writeFileSync(join(project, 'package.json'), JSON.stringify({ type, dependencies }));
   // npm holds back a release whose `engines` do not accept the Node that it runs on.

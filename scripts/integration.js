@@ -76,6 +76,8 @@ async function main(args) {
 
   const named = positionals.map(folderNamed);
   const inCheckout = named.filter(runsInNpmTest);
+  if (values.latest && inCheckout.length > 0)
+    throw new Error(`For the newest ${inCheckout[0]?.name}, run: npm run test:versions -- latest`);
   if (inCheckout.length > 0) run('jest', [...specsOf(inCheckout), ...jestArgs]);
   const folders = (named.length > 0 ? named : FOLDERS).filter((one) => !runsInNpmTest(one));
   if (folders.length === 0) return;

@@ -61,6 +61,10 @@ export function packagesFor(folders, install, packages) {
   return all;
 }
 
+/** @param {Record<string, string>} packages */
+export const asLatest = (packages) =>
+  Object.fromEntries(Object.keys(packages).map((name) => [name, 'latest']));
+
 /** The cells of the manual's table. The versions are those of the first package that a folder names. */
 export function libraryRows() {
   return FOLDERS.flatMap(({ library, name, installs }) => {

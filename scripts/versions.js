@@ -1,12 +1,13 @@
 // Tests the packed package in separate installs of each supported Nest, on each supported Node.
-// Arguments choose among the parts: package, and the names in test/installs.json.
+// Arguments choose among the parts: package, and the names in test/installs.json. The part `latest`
+// runs only if it is named. It is the install "12" with the registry's newest release of each package.
 import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { buildFixtures } from '../test/support/build-fixtures.js';
 import { withPackage } from './installs.js';
-import { FOLDERS, packagesFor, runsInNpmTest } from './needs.js';
+import { asLatest, FOLDERS, packagesFor, runsInNpmTest } from './needs.js';
 import { nodeOf } from './programs.js';
 import { ROOT, run } from './run.js';
 import { createProject, ours } from './user-project.js';
@@ -68,30 +69,32 @@ function checkPackage(folder, tarball) {
   }
 }
 
-function checkInstall(folder, tarball, nest) {
+function checkInstall(folder, tarball, nest, usesLatest = false) {
   const { type, node, dependencies, overrides: own, sentry } = INSTALLS[nest];
   const isOldest = nest.includes('.');
   const project = join(folder, `nest-${nest}`);
   const { overrides } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
+  const tested = packagesFor(CORE_FOLDERS, nest, dependencies);
   const inProject = createProject(project, tarball, {
     type,
     overrides: {
       ...own,
       '@nest-lab/throttler-storage-redis': overrides['@nest-lab/throttler-storage-redis'],
     },
-    dependencies: packagesFor(CORE_FOLDERS, nest, {
+    dependencies: {
       ...ours(FOR_FIXTURES),
       ...(nest === '12' && ours(FOR_NEWEST_NODE)),
       'ts-jest': '^29.4.0',
-      ...dependencies,
-    }),
+      ...(usesLatest ? asLatest(tested) : tested),
+    },
   });
   console.error(`\n== A user's Jest suite, Nest ${nest}`);
   const NODE_OPTIONS = type === 'module' ? '--experimental-vm-modules' : '';
   inProject('timeout', ['120', 'node_modules/.bin/jest', '--runInBand'], { NODE_OPTIONS });
 
   buildFixtures(join(project, 'fixtures'), type, CORE_FOLDERS);
-  for (const major of isOldest ? [node] : NODES) {
+  const specs = usesLatest ? NEWEST : specsOf(nest);
+  for (const major of isOldest || usesLatest ? [node] : NODES) {
     console.error(`\n== Nest ${nest} on Node ${major}`);
     const env = {
       ...process.env,
@@ -103,7 +106,7 @@ function checkInstall(folder, tarball, nest) {
       DRAIN_NODE: nodeOf(major),
       DRAIN_IS_REPEAT: 'true',
     };
-    run('jest', major === node ? specsOf(nest) : ON_OTHER_NODES, { env });
+    run('jest', major === node ? specs : ON_OTHER_NODES, { env });
   }
 }
 
@@ -112,6 +115,7 @@ const parts =
 await withPackage((folder, tarball) => {
   for (const part of parts) {
     if (part === 'package') checkPackage(folder, tarball);
+    else if (part === 'latest') checkInstall(folder, tarball, '12', true);
     else checkInstall(folder, tarball, part);
   }
 });
