@@ -96,7 +96,7 @@ export const IN_THE_MANUAL: Record<string, Exception> = {
 export const TRAIT_EXCEPTIONS: Record<string, (plan: Plan) => boolean> = {
   'timer that a hook starts': (plan) => !livesOn(plan),
   'rxjs retry that nothing awaits': (plan) => !livesOn(plan),
-  // Terminus does not sleep then, so stock Nest serves that request only during a hook.
+  // Terminus does not sleep then, so stock Nest serves that request only during a hook, when our port has closed.
   Terminus: isClose,
 };
 
