@@ -17,6 +17,8 @@ import { TRAITS, type World } from './traits';
 const ALL_TRAITS = { ...TRAITS, ...ECOSYSTEM_TRAITS };
 /** Stock Nest has no timeout. It is given up this long after its pieces have ended. */
 const STOCK_WINDOW_MS = 3_000;
+/** After `app.close()`. A timer of BullMQ's `QueueEvents` can hold a process for 11 s after its close, on stock Nest too. */
+const CLOSED_WINDOW_MS = 13_000;
 const WINDOW_MS = 30_000;
 const TRAFFIC = { clients: 10, mostRequests: 500 };
 const COMPILED = COMPILERS['tsc for ES2015'](
@@ -101,7 +103,7 @@ async function exitOf(app: Fixture, { pieces, surroundings }: Plan, stock: boole
   if (!stock) await waitFor(['closed'], WINDOW_MS);
   await waitFor(ends, LIMITS.graceMs);
   // The module's app gets longer, so that a slow machine does not make it look hung.
-  await waitFor(['the exit'], stock ? STOCK_WINDOW_MS : 2 * STOCK_WINDOW_MS);
+  await waitFor(['the exit'], stock ? STOCK_WINDOW_MS : CLOSED_WINDOW_MS);
   return hasExited ? exited : app.kill().then(() => undefined);
 }
 
