@@ -9,6 +9,8 @@ interface QueryRunner extends Pick<
   'isTransactionActive' | 'isReleased' | 'release'
 > {
   query(...args: unknown[]): Promise<unknown>;
+  /** Private. It is missing while the runner waits for the pool. */
+  readonly databaseConnection?: object;
   /** Private, on PostgreSQL and CockroachDB: given an error, they close the connection instead of pooling it. */
   releasePostgresConnection?(error: Error): Promise<void>;
   releaseConnection?(error: Error): Promise<void>;
@@ -19,7 +21,7 @@ interface DataSource extends Pick<
   'isInitialized' | 'options' | 'getRepository' | 'runMigrations' | 'destroy'
 > {
   /** These members are those of PostgreSQL's. */
-  readonly driver: { master?: Pool; connectedQueryRunners?: { databaseConnection?: object }[] };
+  readonly driver: { master?: Pool; connectedQueryRunners?: QueryRunner[] };
   createQueryRunner(mode?: string): QueryRunner;
 }
 
@@ -89,7 +91,9 @@ function adopt(context: Context, source: DataSource, name: string): void {
     // transaction. Closing them makes the server roll back.
     cut() {
       closed = new Error('The data source was closed by the shutdown');
-      for (const runner of [...busy].filter(({ isTransactionActive }) => isTransactionActive)) {
+      for (const runner of [...busy]) {
+        // destroy() would spin for good on a runner that got its connection after its release.
+        if (!runner.isTransactionActive || !runner.databaseConnection) continue;
         void (runner.releasePostgresConnection?.(closed) ?? runner.releaseConnection?.(closed));
       }
     },

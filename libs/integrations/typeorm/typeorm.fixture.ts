@@ -4,7 +4,7 @@ import { DrainPriority, Phase } from 'nestjs-drain';
 import { boot, DATABASE_URL, gate, never, optionsOf, say } from '../../../test/fixtures/harness.js';
 
 const config = optionsOf(
-  'idleRunner',
+  'idleRunners',
   'lastWrite',
   'poolSize',
   'rawClient',
@@ -24,7 +24,8 @@ class Writer {
 
   async onApplicationBootstrap() {
     await this.main.query('CREATE TABLE rows (value text)');
-    if (config.idleRunner) await this.main.createQueryRunner().query('SELECT pg_advisory_lock(1)');
+    for (let lock = 1; lock <= (config.idleRunners ?? 0); lock++)
+      await this.main.createQueryRunner().query('SELECT pg_advisory_lock($1)', [lock]);
     if (!config.transaction) return;
 
     const transaction = this.main.transaction(async (manager) => {

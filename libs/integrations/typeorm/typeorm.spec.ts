@@ -24,7 +24,7 @@ async function setUp(config: object) {
 
 describe('TypeORM', () => {
   it('closes a named data source too, after a drain of its own priority, and is not held by an idle runner', async () => {
-    const { app, postgres, rows } = await setUp({ lastWrite: true, idleRunner: true });
+    const { app, postgres, rows } = await setUp({ lastWrite: true, idleRunners: 1 });
     const exit = await app.stop();
     expectClean(exit);
     expect(await rows()).toEqual(['main', 'reports']);
@@ -69,6 +69,18 @@ describe('TypeORM', () => {
       expect(await rows()).toEqual([]);
     },
   );
+
+  it('exits although a transaction that is cut still waits for its connection', async () => {
+    const { app, rows } = await setUp({
+      transaction: true,
+      poolSize: 3,
+      idleRunners: 3,
+      options: { graceMs: 2_000, trackProviders: false },
+    });
+    const exit = await app.stop();
+    expect([exit.code, faults(exit)]).toMatchObject([1, [{ name: 'TypeORM data source default' }]]);
+    expect(await rows()).toEqual([]);
+  });
 
   it('waits for a client that the app took from the pool itself', async () => {
     const { app, rows } = await setUp({ rawClient: true });
