@@ -83,7 +83,7 @@ function checkInstall(folder, tarball, nest, usesLatest = false) {
     },
     dependencies: {
       ...ours(FOR_FIXTURES),
-      ...(nest === '12' && ours(FOR_NEWEST_NODE)),
+      ...(nest === '12' && !usesLatest && ours(FOR_NEWEST_NODE)),
       'ts-jest': '^29.4.0',
       ...(usesLatest ? asLatest(tested) : tested),
     },

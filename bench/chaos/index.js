@@ -90,6 +90,19 @@ async function live(plan, signal, { name, env, sql }, redis) {
 }
 
 /**
+ * A restart with no fault should leave nothing unfinished, so what it has left is named.
+ *
+ * @param {import('./plan.js').Plan} plan
+ * @param {import('./restart.js').Life} life
+ */
+function kindOfExit({ faults }, { code, report }) {
+  const end = code === null ? 'the signal' : `code ${code}`;
+  const left = report?.unfinished?.items;
+  if (faults.length > 0) return `${end}, with faults${left ? ', unfinished' : ''}`;
+  return `${end}, no fault${left ? `, unfinished: ${left.join(', ')}` : ''}`;
+}
+
+/**
  * Runs one restart for each plan. The control is killed, and then judged as if it had exited 0.
  *
  * @param {import('./plan.js').Plan[]} plans
@@ -108,7 +121,7 @@ export async function runChaos(plans, lanes) {
       const { life, stored } = await live(plan, 'SIGTERM', scratch, redis);
       const broken = judge(plan, life, stored);
       if (broken.length > 0) failures.push({ plan, broken, output: life.output.slice(-3_000) });
-      const kind = `${life.code === null ? 'the signal' : `code ${life.code}`}, ${plan.faults.length > 0 ? 'with faults' : 'no fault'}${life.report?.unfinished ? ', unfinished' : ''}`;
+      const kind = kindOfExit(plan, life);
       exits[kind] = (exits[kind] ?? 0) + 1;
     }
   }
